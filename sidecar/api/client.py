@@ -1,0 +1,135 @@
+"""Raw requests through the kubernetes client, whose typed models cost too much to load."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import msgspec
+import urllib3
+from kubernetes.client.api_client import ApiClient
+from kubernetes.client.configuration import Configuration
+
+from sidecar.api.objects import ApiGroup, Status
+from sidecar.errors import UserError
+from sidecar.settings.model import Settings
+
+T = TypeVar("T")
+Query = Mapping[str, str | int]
+
+RESOURCE_GROUP = "resource.k8s.io"
+_VERSIONS = ("v1", "v1beta2", "v1beta1")
+
+
+class ApiError(UserError):
+    def __init__(self, code: int, message: str, retry_after: float = 0) -> None:
+        super().__init__(f"the API server answered {code}: {message[:300]}")
+        self.code, self.retry_after = code, retry_after
+
+
+def in_pod() -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ
+
+
+def is_configured(settings: Settings) -> bool:
+    return bool(settings.kubeconfig) or in_pod()
+
+
+class Client:
+    """Credentials are read when it is made, so a new one after a failure picks up a new token."""
+
+    def __init__(self, settings: Settings) -> None:
+        configuration = Configuration()
+        # Only one of the two loaders is needed, and the first brings in all of OAuth.
+        if settings.kubeconfig:
+            from kubernetes.config.kube_config import load_kube_config
+
+            load_kube_config(settings.kubeconfig, None, configuration, persist_config=False)
+        else:
+            from kubernetes.config.incluster_config import load_incluster_config
+
+            load_incluster_config(configuration)
+        configuration.retries = False
+        self._api = ApiClient(configuration)
+        self._api.user_agent = "dranet-sidecar"
+        self._timeout = settings.api.timeout_seconds
+        self._resources: str | None = None
+
+    def close(self) -> None:
+        self._api.close()
+
+    def resources(self) -> str:
+        """The path of the newest version of the DRA API that is served."""
+        if self._resources is None:
+            try:
+                group = self.get(f"/apis/{RESOURCE_GROUP}", ApiGroup)
+            except ApiError as error:
+                if error.code != 404:
+                    raise
+                group = ApiGroup()
+            served = {entry.version for entry in group.versions}
+            version = next((version for version in _VERSIONS if version in served), None)
+            if version is None:
+                raise UserError(f"the cluster serves none of {RESOURCE_GROUP} {_VERSIONS}")
+            self._resources = f"/apis/{RESOURCE_GROUP}/{version}"
+        return self._resources
+
+    def get(self, path: str, kind: type[T], query: Query | None = None) -> T:
+        with self._open("GET", path, query) as response:
+            return msgspec.json.decode(response.read(), type=kind)
+
+    def post(self, path: str, body: Mapping[str, Any], kind: type[T]) -> T:
+        with self._open("POST", path, body=body) as response:
+            return msgspec.json.decode(response.read(), type=kind)
+
+    def stream(self, path: str, query: Query, silence: float) -> Iterator[list[bytes]]:
+        """Lines as they come, starting with none once the server has accepted the request."""
+        with self._open("GET", path, query) as response:
+            yield []
+            if response.connection and response.connection.sock:
+                response.connection.sock.settimeout(silence)
+            rest = b""
+            try:
+                for data in response.stream(1 << 20):
+                    *lines, rest = (rest + data).split(b"\n")
+                    yield lines
+            except urllib3.exceptions.ReadTimeoutError:
+                return  # whether the server is idle or hung, the next request will tell
+
+    @contextmanager
+    def _open(
+        self, method: str, path: str, query: Query | None = None, body: object = None
+    ) -> Iterator[Any]:
+        request = self._api.param_serialize(
+            method,
+            path,
+            query_params=list((query or {}).items()),
+            header_params={"Accept": "application/json", "Content-Type": "application/json"},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            response = self._api.call_api(*request, _request_timeout=(self._timeout,) * 2).response
+            try:
+                if response.status >= 300:
+                    raise _refusal(response)
+                yield response
+            finally:
+                if not response.isclosed():
+                    response.close()
+                response.release_conn()
+        except urllib3.exceptions.HTTPError as error:
+            # Without its object's address, the same failure reads the same each time.
+            cause = re.sub(r"^(<.*?>|\w+\(.*?\)): ", "", str(error))
+            raise UserError(f"no answer from {self._api.configuration.host}: {cause}") from None
+
+
+def _refusal(response: Any) -> ApiError:
+    body = response.read(1 << 16)
+    try:
+        message = msgspec.json.decode(body, type=Status).message
+    except msgspec.DecodeError:
+        message = body.decode(errors="replace").strip()
+    wait = response.headers.get("Retry-After", "")
+    return ApiError(response.status, message, min(int(wait), 300) if wait.isdecimal() else 0)

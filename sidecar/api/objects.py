@@ -1,0 +1,194 @@
+"""The few fields we read of each API object. The decoder skips all others."""
+
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from msgspec import Raw, Struct, field
+
+from sidecar.devices.model import Value
+
+T = TypeVar("T")
+
+
+class _Fields(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class Status(_Fields, frozen=True):
+    code: int = 0
+    message: str = ""
+
+
+class GroupVersion(_Fields, frozen=True):
+    version: str
+
+
+class ApiGroup(_Fields, frozen=True):
+    versions: tuple[GroupVersion, ...] = ()
+
+
+class Metadata(_Fields, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    next_page: str = field(default="", name="continue")
+
+
+class Object(_Fields, frozen=True):
+    metadata: Metadata
+
+
+class Page(Object, Generic[T], frozen=True):
+    items: list[T] | None = None
+
+
+class WatchEvent(_Fields, frozen=True):
+    type: str
+    object: Raw
+
+
+class NodeMetadata(_Fields, frozen=True):
+    labels: dict[str, str] = {}
+
+
+class Node(_Fields, frozen=True):
+    metadata: NodeMetadata
+
+
+class Taint(_Fields, frozen=True):
+    effect: str
+
+
+class DeviceFields(_Fields, frozen=True):
+    # Each value is an object with one key, which names its type.
+    attributes: dict[str, dict[str, Value]] | None = None
+    taints: tuple[Taint, ...] | None = None
+
+
+class SliceDevice(DeviceFields, frozen=True):
+    name: str = ""
+    basic: DeviceFields | None = None  # where v1beta1 has the fields
+
+
+class Pool(_Fields, frozen=True):
+    name: str
+    generation: int = 0
+    resource_slice_count: int = 1
+
+
+class SliceSpec(_Fields, frozen=True):
+    driver: str
+    pool: Pool
+    devices: tuple[SliceDevice, ...] | None = None
+
+
+class ResourceSlice(Object, frozen=True):
+    spec: SliceSpec
+
+
+class ClaimName(_Fields, frozen=True):
+    resource_claim_name: str | None = None
+
+
+class PodSpec(_Fields, frozen=True):
+    resource_claims: tuple[ClaimName, ...] = ()
+
+
+class Condition(_Fields, frozen=True):
+    type: str
+    status: str
+    last_transition_time: datetime | None = None
+
+
+class ContainerState(_Fields, frozen=True):
+    running: _Fields | None = None
+
+
+class ContainerStatus(_Fields, frozen=True):
+    state: ContainerState = ContainerState()
+    restart_count: int = 0
+
+
+class PodStatus(_Fields, frozen=True):
+    phase: str = "Unknown"
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[ClaimName, ...] = ()
+    extended_resource_claim_status: ClaimName = ClaimName()
+
+
+class Pod(Object, frozen=True):
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    def since(self, condition: str) -> datetime | None:
+        found = (c for c in self.status.conditions if c.type == condition and c.status == "True")
+        return next((c.last_transition_time for c in found), None)
+
+
+class ClassName(_Fields, frozen=True):
+    device_class_name: str | None = None
+
+
+class Request(ClassName, frozen=True):
+    exactly: ClassName = ClassName()
+    first_available: tuple[ClassName, ...] = ()
+
+
+class Requests(_Fields, frozen=True):
+    requests: tuple[Request, ...] | None = None
+
+
+class ClaimSpec(_Fields, frozen=True):
+    devices: Requests = Requests()
+
+
+class NetworkData(_Fields, frozen=True):
+    hardware_address: str | None = None
+
+
+class ClaimedDevice(_Fields, frozen=True):
+    driver: str
+    pool: str
+    device: str
+    admin_access: bool | None = None
+    network_data: NetworkData | None = None
+
+
+class Results(_Fields, frozen=True):
+    results: tuple[ClaimedDevice, ...] = ()
+
+
+class AllocationResult(_Fields, frozen=True):
+    devices: Results = Results()
+
+
+class ClaimStatus(_Fields, frozen=True):
+    allocation: AllocationResult | None = None
+    devices: tuple[ClaimedDevice, ...] = ()
+
+
+class ResourceClaim(Object, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+    status: ClaimStatus = ClaimStatus()
+
+
+class User(_Fields, frozen=True):
+    username: str = ""
+    uid: str = ""
+    groups: tuple[str, ...] = ()
+    extra: dict[str, tuple[str, ...]] = {}
+
+
+class Verdict(_Fields, frozen=True):
+    authenticated: bool = False
+    allowed: bool = False
+    user: User = User()
+
+
+class Review(_Fields, frozen=True):
+    status: Verdict = Verdict()

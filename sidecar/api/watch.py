@@ -1,0 +1,100 @@
+"""List, then watch: a live copy of some objects."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from typing import Generic, TypeVar
+
+import msgspec
+
+from sidecar.api.client import ApiError, Client, Query
+from sidecar.api.objects import Object, Page, Status, WatchEvent
+from sidecar.settings.model import Api
+
+Kind = TypeVar("Kind", bound=Object)
+Kept = TypeVar("Kept")
+
+PAGE_SIZE = 500
+# When an API server stops, every node's watch ends in the same instant.
+_SPREAD_SECONDS = 2.0
+
+
+class Mirror(Generic[Kind, Kept]):
+    """Holds `keep(object)` for each object, unless that is None."""
+
+    def __init__(
+        self,
+        client: Client,
+        path: str,
+        selector: str | None,
+        kind: type[Kind],
+        keep: Callable[[Kind], Kept | None],
+    ) -> None:
+        self._client, self._path, self._kind, self._keep = client, path, kind, keep
+        self._query: Query = {"fieldSelector": selector} if selector else {}
+        self._items: dict[str, Kept] = {}
+        self._version = ""
+
+    def follow(self, limits: Api, on_work: Callable[[], None]) -> Iterator[list[Kept]]:
+        """The objects, again after each sign of life. Nothing comes until the watch is open."""
+        self._list()
+        while True:
+            query = {
+                **self._query,
+                "watch": "true",
+                "allowWatchBookmarks": "true",
+                "resourceVersion": self._version,
+                "timeoutSeconds": random.randint(300, 600),
+            }
+            expired = False
+            try:
+                for lines in self._client.stream(self._path, query, limits.silence_seconds):
+                    if lines:
+                        on_work()
+                    for line in lines:
+                        self._apply(line)
+                    yield list(self._items.values())
+            except ApiError as error:
+                if error.code != 410:
+                    raise
+                expired = True
+            time.sleep(random.uniform(0, min(_SPREAD_SECONDS, limits.max_backoff_seconds)))
+            on_work()
+            if expired:
+                self._list()
+
+    def _list(self) -> None:
+        # Version 0 is served from the API server's cache, which has an index by node, but may
+        # come in one piece. So only a list that a selector keeps small asks for it.
+        paging: Query = {"resourceVersion": "0"} if self._query else {}
+        page_of_kind: type[Page[Kind]] = Page[self._kind]  # type: ignore[name-defined]
+        self._items = {}
+        while True:
+            query = {**self._query, **paging, "limit": PAGE_SIZE}
+            page = self._client.get(self._path, page_of_kind, query)
+            for item in page.items or ():
+                self._put(item)
+            if not page.metadata.next_page:
+                self._version = page.metadata.resource_version
+                return
+            paging = {"continue": page.metadata.next_page}
+
+    def _apply(self, line: bytes) -> None:
+        event = msgspec.json.decode(line, type=WatchEvent)
+        if event.type == "ERROR":  # it comes inside an HTTP 200
+            status = msgspec.json.decode(event.object, type=Status)
+            raise ApiError(status.code, status.message)
+        if event.type in ("ADDED", "MODIFIED"):
+            item = msgspec.json.decode(event.object, type=self._kind)
+            self._put(item)
+            metadata = item.metadata
+        else:
+            metadata = msgspec.json.decode(event.object, type=Object).metadata
+            self._items.pop(metadata.uid, None)
+        self._version = metadata.resource_version
+
+    def _put(self, item: Kind) -> None:
+        if (kept := self._keep(item)) is None:
+            self._items.pop(item.metadata.uid, None)
+        else:
+            self._items[item.metadata.uid] = kept

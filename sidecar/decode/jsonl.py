@@ -1,0 +1,89 @@
+"""JSON lines to validated events."""
+
+import os
+import re
+
+import msgspec
+import orjson
+
+from sidecar.decode.events import KINDS, Written
+
+# Joined by plain commas, two broken lines could pass as two good ones. A number that no
+# writer can know, found back between all values, proves that each line held exactly one.
+_MARK = int.from_bytes(os.urandom(3)) + (1 << 24)
+_SEPARATOR = b",%d," % _MARK
+_EVENTS = list[Written]
+_LEAP_SECOND = re.compile(r"(?<=:59:)60")
+_SALVAGE_TRIES = 8
+_REASON_BY_KEY = {"time": "bad_time", "duration_seconds": "bad_duration", "v": "unknown_version"}
+
+
+class BadLine(Exception):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def decode_all(lines: bytes) -> list[Written] | None:
+    """Decode whole lines in one call, or give None if any of them needs a closer look."""
+    joined = lines.replace(b"\n", _SEPARATOR)
+    count = (len(joined) - len(lines)) // (len(_SEPARATOR) - 1)
+    try:
+        values = orjson.loads(b"[%b0]" % joined)
+        if values[1::2] != [_MARK] * count or len(values) != 2 * count + 1:
+            return None
+        events: list[Written] = msgspec.convert(values[:-1:2], _EVENTS)
+    except (orjson.JSONDecodeError, msgspec.ValidationError):
+        return None
+    return events
+
+
+def decode_one(line: bytes) -> Written | None:
+    """The line's event, or None for an event of an unknown kind."""
+    try:
+        value = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        if "utf-8" in error.msg.lower():
+            raise BadLine("bad_utf8", "not valid UTF-8") from None
+        raise BadLine("not_json", f"not JSON: {error.msg} at column {error.pos + 1}") from None
+    if not isinstance(value, dict) or not isinstance(value.get("event"), str):
+        raise BadLine("not_an_event", "expected an object with the text key `event`")
+    if value["event"] not in KINDS:
+        return None
+    if isinstance(value.get("time"), str):
+        value["time"] = _LEAP_SECOND.sub("59", value["time"], count=1)
+    try:
+        event: Written = msgspec.convert(value, Written)
+    except msgspec.ValidationError as error:
+        detail = str(error)[:200]
+        key = detail.rpartition("$.")[2].rstrip("`")
+        missing = detail.startswith("Object missing")
+        reason = "missing_key" if missing else _REASON_BY_KEY.get(key, "bad_value")
+        raise BadLine(reason, detail) from None
+    return event
+
+
+def salvage(line: bytes) -> list[Written]:
+    """The whole events in a torn line: a writer that died mid-line is followed on that line."""
+    found: list[Written] = []
+    end = at = len(line)
+    for _ in range(_SALVAGE_TRIES):
+        at = line.rfind(b"{", 0, at)
+        if at < 0:
+            break
+        try:
+            event = decode_one(line[at:end])
+        except BadLine:
+            continue
+        found[:0] = [event] if event else []
+        end = at
+    return found
+
+
+def is_whole(line: bytes) -> bool:
+    """Whether two pieces that a rotation parted belong together."""
+    try:
+        orjson.loads(line)
+    except orjson.JSONDecodeError:
+        return False
+    return True

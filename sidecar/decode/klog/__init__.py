@@ -1,0 +1,1 @@
+"""The events that an unmodified DraNet's text log holds."""

@@ -1,0 +1,49 @@
+"""Times and durations as klog, the runtime and Go write them.
+
+A `head` is a line up to its `] `: any runtime prefix, then `I0102 15:04:05.000000 PID FILE:N`.
+"""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from sidecar.decode.events import MAX_SECONDS
+
+_UNITS = {"ns": 1e-9, "µs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1.0}
+_DURATION = re.compile(r"(?:(\d+)h)?(?:(\d+)m(?!s))?(\d+(?:\.\d+)?)(ns|µs|us|ms|s)")
+
+
+def event_time(head: str) -> datetime:
+    if head[0].isdigit():
+        time = datetime.fromisoformat(head[: head.find(" ")])
+        if time.tzinfo is None:
+            raise ValueError("the time has no zone")
+        return time
+    # klog leaves out the year: take the latest that is not in the future.
+    tomorrow = datetime.now(UTC) + timedelta(days=1)
+    year = tomorrow.year - (head[1:5] > f"{tomorrow:%m%d}")
+    year -= year % 4 if head[1:5] == "0229" else 0
+    return datetime.fromisoformat(f"{year}-{head[1:3]}-{head[3:5]}T{head[6:21]}Z")
+
+
+def clock(head: str) -> float:
+    """klog's own time of day. The runtime's is when it read the line, too late for a duration."""
+    hours, minutes, seconds = head.rsplit(None, 3)[-3].split(":")
+    return int(hours) * 3600 + int(minutes) * 60 + float(seconds)
+
+
+def since(began: float, head: str) -> float | None:
+    """Seconds on klog's clock, across midnight. A clock that stepped back tells nothing."""
+    seconds = (clock(head) - began) % 86400
+    return round(seconds, 6) if seconds < 43200 else None
+
+
+def go_duration(text: str) -> float:
+    if not (match := _DURATION.fullmatch(text)):
+        raise ValueError(f"not a Go duration: {text[:40]!r}")
+    hours, minutes, number, unit = match.groups()
+    seconds = round(float(number) * _UNITS[unit], 9)
+    if hours or minutes:
+        seconds += float(hours or 0) * 3600 + float(minutes or 0) * 60
+    if seconds > MAX_SECONDS:
+        raise ValueError("a duration of more than a day")
+    return seconds

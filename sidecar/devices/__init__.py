@@ -1,0 +1,1 @@
+"""What is published, held and free. No I/O happens here."""

@@ -1,0 +1,146 @@
+"""Join this node's slices and pods into what is published, held and free."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct, structs
+
+from sidecar.devices.fits import pods_that_fit
+from sidecar.devices.model import Device, DeviceKey, Identity, NodePod, Slice, qualified
+from sidecar.settings.model import Settings
+
+# How long a released device that is in no slice is looked for. Virtual ones may be gone for good.
+FORGET_SECONDS = 6 * 3600
+
+FeatureCounts = dict[tuple[str, bool | None], int]  # None: the device's attributes were never seen
+
+
+class Usage(Struct, frozen=True):
+    """What needs the pods as well as the slices."""
+
+    allocated: FeatureCounts
+    free: FeatureCounts
+    fits: dict[str, int]
+    expected_from: dict[str, float]  # when each device that is not held is due on the host
+
+
+class View(Struct, frozen=True):
+    slices: int
+    published: FeatureCounts
+    unschedulable: dict[str, int]
+    usage: Usage | None
+
+
+class Inventory:
+    def __init__(self) -> None:
+        self.view: View | None = None
+        # These outlive an API outage, so that links keep their labels. None: no slice to go by.
+        self.identities: tuple[Identity, ...] | None = None
+        # A device in a pod loses attributes, or leaves its slice altogether.
+        self._known: dict[DeviceKey, Device] = {}
+        self._held: dict[DeviceKey, str | None] = {}
+        self._released: dict[DeviceKey, float] = {}
+
+    def update(
+        self,
+        slices: Sequence[Slice] | None,
+        pods: Sequence[NodePod] | None,
+        settings: Settings,
+        now: float,
+    ) -> None:
+        """None stands for a source that is down."""
+        if slices is None:
+            self.view = None
+            return
+        current, incomplete = _newest(slices)
+        published = {(d.pool, d.name): d for one in current for d in one.devices}
+        if pods is not None:
+            self._hold(pods, now)
+        self._remember(published, now)
+        keys = sorted(self._known.keys() | self._held.keys())
+        self.identities = tuple(self._identity(key, settings) for key in keys)
+        if not current and not keys:
+            self.identities = None
+        unschedulable = {
+            "tainted": sum(device.tainted for device in published.values()),
+            "incomplete_pool": sum(pool in incomplete for pool, _ in published),
+        }
+        usage = None
+        if pods is not None:
+            free = [device for key, device in published.items() if key not in self._held]
+            usable = [d for d in free if not d.tainted and d.pool not in incomplete]
+            grace = settings.missing_grace_seconds
+            usage = Usage(
+                _by_feature([self._known.get(key) for key in self._held], settings),
+                _by_feature(free, settings),
+                {
+                    name: pods_that_fit(profile, usable, settings.driver)
+                    for name, profile in settings.profiles.items()
+                },
+                {
+                    key[1]: self._released.get(key, -grace) + grace
+                    for key in self._known.keys() - self._held.keys()
+                },
+            )
+        self.view = View(
+            len(current), _by_feature(list(published.values()), settings), unschedulable, usage
+        )
+
+    def _hold(self, pods: Iterable[NodePod], now: float) -> None:
+        held = {(one.pool, one.device): one.mac for pod in pods for one in pod.holdings}
+        self._released |= dict.fromkeys(self._held.keys() - held.keys(), now)
+        self._held = held
+
+    def _remember(self, published: dict[DeviceKey, Device], now: float) -> None:
+        self._released = {k: at for k, at in self._released.items() if now - at < FORGET_SECONDS}
+        away = self._held.keys() | self._released.keys()
+        known = {key: self._known[key] for key in away if key in self._known}
+        for key, device in published.items():
+            if (old := known.get(key)) and old.attributes != device.attributes:
+                attributes = old.attributes | device.attributes
+                if key in self._held:
+                    attributes |= old.attributes
+                device = structs.replace(device, attributes=attributes)
+            known[key] = device
+        self._known = known
+
+    def came_back(self, names: set[str], before: float) -> None:
+        """Stop looking for devices that are on the host, if released before that time."""
+        self._released = {
+            key: at for key, at in self._released.items() if key[1] not in names or at > before
+        }
+
+    def _identity(self, key: DeviceKey, settings: Settings) -> Identity:
+        attributes = self._known[key].attributes if key in self._known else {}
+
+        def text(name: str) -> str | None:
+            value = attributes.get(qualified(name, settings.driver))
+            return value if value and isinstance(value, str) else None
+
+        names = settings.attributes
+        macs = tuple(mac.lower() for mac in (text(names.mac), self._held.get(key)) if mac)
+        return Identity(
+            key[1], text(names.interface), macs, text(names.pci_address), text(names.rdma_device)
+        )
+
+
+def _newest(slices: Sequence[Slice]) -> tuple[list[Slice], set[str]]:
+    """The slices of each pool's highest generation, and the pools that lack some of theirs."""
+    newest: dict[str, int] = {}
+    for one in slices:
+        newest[one.pool] = max(one.generation, newest.get(one.pool, one.generation))
+    current = [one for one in slices if one.generation == newest[one.pool]]
+    seen = Counter(one.pool for one in current)
+    return current, {one.pool for one in current if seen[one.pool] < one.pool_size}
+
+
+def _by_feature(devices: Sequence[Device | None], settings: Settings) -> FeatureCounts:
+    known = [device.attributes for device in devices if device]
+    counts: FeatureCounts = {}
+    for feature, attribute in settings.features.items():
+        name = qualified(attribute, settings.driver)
+        enabled = sum(values.get(name) in (True, "true") for values in known)
+        counts[feature, True], counts[feature, False] = enabled, len(known) - enabled
+        if len(known) < len(devices):
+            counts[feature, None] = len(devices) - len(known)
+    return counts

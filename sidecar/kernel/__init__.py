@@ -1,0 +1,1 @@
+"""Links and RDMA devices, as the kernel reports them."""

@@ -1,0 +1,92 @@
+"""Read the links of the host, and of other namespaces without entering them."""
+
+import errno
+import struct
+from collections.abc import Container
+from typing import NamedTuple
+
+from pyroute2.netlink import NETLINK_ROUTE
+from pyroute2.netlink.rtnl import RTM_GETLINK, RTM_GETNSID
+
+from sidecar.kernel.netlink import Netlink, attribute, attributes, each_attribute, number, text
+
+# From linux/if_link.h and linux/net_namespace.h.
+_ADDRESS, _IFNAME, _MTU, _LINKINFO, _STATS64 = 1, 3, 4, 18, 23
+_CARRIER_CHANGES, _LINK_NETNSID, _TARGET_NETNSID = 35, 37, 46
+_PERM_ADDRESS, _PARENT_DEV_NAME = 54, 56
+_INFO_KIND = _NETNSA_NSID = 1
+_IFF_LOOPBACK, _IFF_RUNNING = 0x8, 0x40
+
+_IFINFO = struct.Struct("BxHiII")
+_STATS = struct.Struct("8Q")
+
+LinkKey = tuple[int, str]  # index and name
+
+
+class Counters(NamedTuple):
+    receive_packets: int
+    transmit_packets: int
+    receive_bytes: int
+    transmit_bytes: int
+    receive_errors: int
+    transmit_errors: int
+    receive_drops: int
+    transmit_drops: int
+
+
+class Link(NamedTuple):
+    key: LinkKey
+    up: bool
+    mtu: int
+    carrier_changes: int
+    counters: Counters
+    macs: tuple[str, ...]
+    parent: str  # a PCI address, for a device on that bus
+    plumbing: bool  # loopback, or a veth whose other end is in another namespace
+
+
+def route_socket() -> Netlink:
+    return Netlink(NETLINK_ROUTE)
+
+
+def namespaces(socket: Netlink) -> list[int]:
+    """The kernel gives a namespace an id here when a link moves into it."""
+    found = (attributes(reply, 4).get(_NETNSA_NSID) for reply in socket.dump(RTM_GETNSID, bytes(4)))
+    return [number(value) for value in found if value]
+
+
+def read_links(
+    socket: Netlink, namespace: int | None = None, skip: Container[LinkKey] = ()
+) -> list[Link]:
+    """Another namespace needs NET_ADMIN; without it, this raises PermissionError."""
+    request = bytes(_IFINFO.size)
+    if namespace is not None:
+        request += attribute(_TARGET_NETNSID, struct.pack("i", namespace))
+    try:
+        replies = socket.dump(RTM_GETLINK, request)
+    except OSError as error:
+        if namespace is not None and error.errno == errno.EINVAL:
+            return []  # the namespace has just gone
+        raise
+    links = []
+    for reply in replies:
+        _, _, index, flags, _ = _IFINFO.unpack_from(reply)
+        name = next(value for kind, value in each_attribute(reply, _IFINFO.size) if kind == _IFNAME)
+        key = (index, text(name))
+        if key not in skip:
+            links.append(_link(key, flags, attributes(reply, _IFINFO.size)))
+    return links
+
+
+def _link(key: LinkKey, flags: int, values: dict[int, bytes]) -> Link:
+    is_veth = attributes(values.get(_LINKINFO, b"")).get(_INFO_KIND) == b"veth\0"
+    return Link(
+        key,
+        bool(flags & _IFF_RUNNING),
+        number(values[_MTU]),
+        number(values.get(_CARRIER_CHANGES, b"")),
+        Counters(*_STATS.unpack_from(values[_STATS64])),
+        tuple(values[kind].hex(":") for kind in (_ADDRESS, _PERM_ADDRESS) if kind in values),
+        text(values.get(_PARENT_DEV_NAME, b"")),
+        bool(flags & _IFF_LOOPBACK) or (is_veth and _LINK_NETNSID in values),
+    )

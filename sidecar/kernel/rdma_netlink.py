@@ -1,0 +1,85 @@
+"""What only RDMA netlink tells: resource counts, the namespace mode, and devices in pods."""
+
+import ctypes
+import errno
+import os
+import struct
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from sidecar.kernel.netlink import Netlink, attribute, attributes, each_attribute, number, text
+from sidecar.kernel.rdma_model import WANTED, Port, RdmaDevice
+from sidecar.kernel.rdma_sysfs import ACTIVE
+
+# From rdma/rdma_netlink.h.
+_NETLINK_RDMA, _NLDEV = 20, 5 << 10
+_GET, _PORT_GET, _SYS_GET, _RES_GET, _STAT_GET = (_NLDEV + n for n in (1, 5, 6, 9, 17))
+_DEV_INDEX, _DEV_NAME, _PORT_INDEX, _PORT_STATE = 1, 2, 3, 12
+_RES_SUMMARY, _RES_NAME, _RES_COUNT, _NDEV_NAME, _NETNS_MODE = 15, 17, 18, 51, 66
+_COUNTERS, _COUNTER_NAME, _COUNTER_VALUE = 80, 82, 83
+_CLONE_NEWNET = 0x40000000
+RESOURCES = ("qp", "cq", "mr")
+
+
+def read_namespace(with_counters: bool = False) -> tuple[str | None, list[RdmaDevice]]:
+    """The namespace mode and the devices of this thread's namespace. No RDMA: None and none."""
+    try:
+        socket = Netlink(_NETLINK_RDMA)
+    except OSError as error:
+        if error.errno == errno.EPROTONOSUPPORT:
+            return None, []
+        raise
+    with socket:
+        shared = number(attributes(socket.get(_SYS_GET))[_NETNS_MODE])
+        devices = []
+        for reply in socket.dump(_GET):
+            with suppress(OSError):  # a device that fails or leaves costs only itself
+                devices.append(_device(socket, attributes(reply), with_counters))
+        return "shared" if shared else "exclusive", devices
+
+
+def _device(socket: Netlink, values: dict[int, bytes], with_counters: bool) -> RdmaDevice:
+    which = attribute(_DEV_INDEX, values[_DEV_INDEX])
+    device = RdmaDevice(text(values[_DEV_NAME]), [])
+    summary = attributes(socket.get(_RES_GET, which)).get(_RES_SUMMARY, b"")
+    counts = _table(summary, _RES_NAME, _RES_COUNT)
+    device.resources = {name: counts[name] for name in RESOURCES if name in counts}
+    for reply in socket.dump(_PORT_GET, which):
+        fields = attributes(reply)
+        index = number(fields[_PORT_INDEX])
+        port = Port(str(index), number(fields[_PORT_STATE]) == ACTIVE)
+        port.interface = text(fields.get(_NDEV_NAME, b"")) or None
+        if with_counters:
+            with suppress(OSError):
+                request = which + attribute(_PORT_INDEX, struct.pack("I", index))
+                nested = attributes(socket.get(_STAT_GET, request)).get(_COUNTERS, b"")
+                counters = _table(nested, _COUNTER_NAME, _COUNTER_VALUE)
+                port.counters = {name: value for name, value in counters.items() if name in WANTED}
+        device.ports.append(port)
+    return device
+
+
+def _table(nested: bytes, name: int, value: int) -> dict[str, int]:
+    entries = (attributes(entry) for _, entry in each_attribute(nested))
+    return {text(e[name]): number(e[value]) for e in entries if name in e and value in e}
+
+
+def read_pods(netns_dir: str) -> list[RdmaDevice]:
+    """The devices in each namespace of a folder. Entering one needs SYS_ADMIN."""
+    # The namespaces are entered by a thread that then ends, so none is kept alive.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(_visit, netns_dir).result()
+
+
+def _visit(netns_dir: str) -> list[RdmaDevice]:
+    libc = ctypes.CDLL(None, use_errno=True)
+    devices: list[RdmaDevice] = []
+    for name in sorted(os.listdir(netns_dir)):
+        with suppress(FileNotFoundError), open(f"{netns_dir}/{name}", "rb") as namespace:
+            if libc.setns(namespace.fileno(), _CLONE_NEWNET) == 0:
+                devices += read_namespace(with_counters=True)[1]
+            elif (code := ctypes.get_errno()) != errno.EINVAL:  # EINVAL: not mounted yet
+                raise OSError(code, os.strerror(code))
+    for device in devices:
+        device.in_pod = True
+    return devices

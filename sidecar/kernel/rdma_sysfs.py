@@ -1,0 +1,62 @@
+"""The host's RDMA devices, from sysfs."""
+
+import os
+import re
+
+from sidecar.errors import UserError
+from sidecar.kernel.guarded import Read
+from sidecar.kernel.rdma_model import WANTED, Port, RdmaDevice
+
+_RATE = re.compile(r"(\d+(?:\.\d+)?) Gb/sec")
+_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d")
+ACTIVE = 4
+
+
+def read_devices(sysfs: str, read: Read) -> list[RdmaDevice]:
+    root = f"{sysfs}/class/infiniband"
+    try:
+        names = sorted(os.listdir(root))
+    except FileNotFoundError:
+        if os.path.isdir(sysfs):
+            return []
+        raise UserError(f"{sysfs}: no such folder") from None
+    return [_device(f"{root}/{name}", name, read) for name in names]
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def _device(folder: str, name: str, read: Read) -> RdmaDevice:
+    ports = [_port(f"{folder}/ports/{n}", n, read) for n in _names(f"{folder}/ports")]
+    parent = os.path.basename(os.path.realpath(f"{folder}/device"))
+    interfaces = _names(f"{folder}/device/net")
+    if len(interfaces) == len(ports) == 1:
+        ports[0].interface = interfaces[0]
+    return RdmaDevice(name, ports, parent if _PCI_ADDRESS.fullmatch(parent) else None)
+
+
+def _port(folder: str, number: str, read: Read) -> Port:
+    state = _integer((read(f"{folder}/state") or "").partition(":")[0])
+    rate = _RATE.match(read(f"{folder}/rate") or "")
+    counters = {
+        name: _integer(read(f"{folder}/{kind}/{name}"))
+        for kind in ("hw_counters", "counters")
+        for name in _names(f"{folder}/{kind}")
+        if name in WANTED
+    }
+    return Port(
+        number,
+        None if state is None else state == ACTIVE,
+        float(rate[1]) * 1e9 / 8 if rate else None,
+        read(f"{folder}/link_layer"),
+        counters=counters,
+    )
+
+
+def _integer(text: str | None) -> int | None:
+    """A port without the counter may answer `N/A (no PMA)`."""
+    return int(text) if text and text.isdecimal() and len(text) <= 20 else None

@@ -1,0 +1,154 @@
+"""Every metric, declared once. The reference in the docs is generated from this file."""
+
+from typing import NamedTuple
+
+
+class Metric(NamedTuple):
+    name: str
+    kind: str
+    labels: tuple[str, ...]
+    help: str
+
+
+SECTIONS: dict[str, list[Metric]] = {}
+
+
+class _Section:
+    def __init__(self, title: str) -> None:
+        self._metrics = SECTIONS.setdefault(title, [])
+
+    def __call__(self, name: str, labels: str, help: str) -> Metric:
+        """The name tells the type."""
+        is_histogram = name.endswith("_duration_seconds") and not name.startswith("sidecar")
+        kind = "counter" if name.endswith("_total") else "histogram" if is_histogram else "gauge"
+        self._metrics.append(Metric(f"dranet_{name}", kind, tuple(labels.split()), help))
+        return self._metrics[-1]
+
+
+_add = _Section("From the events")
+HOOK_CALLS = _add("hook_calls_total", "hook status", "Finished calls.")
+HOOK_DURATION = _add("hook_duration_seconds", "hook status", "Durations of finished calls.")
+HOOK_ERRORS = _add("hook_errors_total", "hook reason", "Calls that failed or logged an error.")
+IN_FLIGHT = _add("hooks_in_flight", "hook", "Calls started and not ended.")
+OLDEST_IN_FLIGHT = _add("hook_oldest_in_flight_seconds", "hook", "Age of the oldest open call.")
+DEADLINE_EXCEEDED = _add(
+    "hook_deadline_exceeded_total",
+    "hook",
+    "Calls past their caller's deadline, each once, ended or not.",
+)
+ABANDONED = _add("hooks_abandoned_total", "hook reason", "Calls that never ended.")
+CLAIM_RESULTS = _add(
+    "claim_results_total", "hook status reason", "Results by claim. Only failures have a reason."
+)
+CLAIM_DURATION = _add("claim_duration_seconds", "hook status", "Durations by claim.")
+CLAIMS_PREPARED = _add("claims_prepared", "", "Claims prepared and not yet unprepared.")
+DEVICES_PREPARED = _add("devices_prepared_total", "", "Devices in successful prepare results.")
+SANDBOX_DURATION = _add(
+    "sandbox_duration_seconds", "runtime_handler status", "RunPodSandbox by runtime."
+)
+POD_SETUP = _add(
+    "pod_network_setup_duration_seconds",
+    "",
+    "From a pod's first prepare call to the end of its first successful RunPodSandbox.",
+)
+POD_TEARDOWN = _add(
+    "pod_network_teardown_duration_seconds",
+    "",
+    "From a pod's first StopPodSandbox to its last claim unprepared.",
+)
+PODS_WAITING = _add("pods_waiting_for_network", "", "Pods whose set-up has begun and not ended.")
+OLDEST_WAITING = _add("pod_oldest_waiting_seconds", "", "Age of the oldest set-up in progress.")
+ATTACH_MISSED = _add(
+    "pod_attach_missed_total", "", "Pods with a prepared claim that started without it."
+)
+DRIVER_STARTS = _add("driver_starts_total", "", "Starts of the driver.")
+LAST_EVENT = _add("last_event_timestamp_seconds", "", "Time of the last event.")
+
+_add = _Section("From the API")
+PUBLISHED = _add("published_devices", "feature enabled", "Devices in this node's current slices.")
+ALLOCATED = _add("allocated_devices", "feature enabled", "Devices held by a claim.")
+FREE = _add("free_devices", "feature enabled", "Devices published and not held.")
+UNSCHEDULABLE = _add(
+    "unschedulable_devices",
+    "reason",
+    "Published devices that are tainted or in an incomplete pool.",
+)
+SLICES = _add("resource_slices", "", "This node's current slices of the driver.")
+PROFILE_FITS = _add("profile_fits", "profile", "More pods of this shape that the free devices fit.")
+PODS = _add("pods", "phase", "This node's pods that use the driver.")
+CONTAINERS = _add("pod_containers_running", "", "Running containers of those pods.")
+POD_READY = _add("pod_ready_duration_seconds", "", "Those pods' time from scheduled to ready.")
+ALLOCATION_INFO = _add(
+    "device_allocation_info",
+    "device pod claim",
+    "1 for each device that a pod holds. Off unless allocation_info is set.",
+)
+NODE_INFO = _add("node_info", "node zone instance_type provisioner", "1, for joins.")
+
+_add = _Section("From the API, with `--cluster`")
+PENDING = _add("pending_claims", "device_class", "The cluster's claims without an allocation.")
+OLDEST_PENDING = _add("pending_claim_oldest_seconds", "device_class", "Age of the oldest of them.")
+
+_add = _Section("From the kernel")
+LINK_UP = _add("link_up", "device", "1 if the link is up and has a carrier.")
+LINK_MTU = _add("link_mtu_bytes", "device", "The link's MTU.")
+LINK_CARRIER = _add("link_carrier_changes_total", "device", "Times the carrier came or went.")
+_DIRECTIONS = {"receive": "received", "transmit": "transmitted"}
+LINK_COUNTERS = {
+    f"{direction}_{unit}": _add(f"link_{direction}_{unit}_total", "device", text.format(done))
+    for direction, done in _DIRECTIONS.items()
+    for unit, text in {
+        "bytes": "Bytes {}.",
+        "packets": "Packets {}.",
+        "errors": "Errors in packets {}.",
+        "drops": "Packets dropped while being {}.",
+    }.items()
+}
+LINK_INFO = _add(
+    "link_info", "device interface location", "1, with the link's name and place: host or pod."
+)
+RDMA_DEVICES = _add("rdma_devices", "", "RDMA devices that can be seen.")
+RDMA_UP = _add("rdma_port_up", "rdma_device port", "1 if the port is active.")
+RDMA_RATE = _add("rdma_port_rate_bytes_per_second", "rdma_device port", "The port's rate.")
+RDMA_TRAFFIC = {
+    f"{direction}_{unit}": _add(
+        f"rdma_port_{direction}_{unit}_total", "rdma_device port", f"{unit.title()} {done}."
+    )
+    for direction, done in _DIRECTIONS.items()
+    for unit in ("bytes", "packets")
+}
+RDMA_EVENTS = _add(
+    "rdma_port_events_total",
+    "rdma_device port counter",
+    "Errors, retransmits and congestion, under the kernel's names.",
+)
+RDMA_INFO = _add(
+    "rdma_port_info",
+    "rdma_device port device interface link_layer location",
+    "1, joining a port to its DRA device and interface.",
+)
+RDMA_RESOURCES = _add(
+    "rdma_resources", "rdma_device resource", "Queue pairs, completion queues and memory regions."
+)
+RDMA_MODE = _add("rdma_netns_mode_info", "mode", "1, with the mode: shared or exclusive.")
+MISSING = _add("devices_missing", "", "Devices that are free or released, and not on the host.")
+
+_add = _Section("About the sidecar")
+EVENTS = _add("sidecar_events_total", "", "Events applied.")
+DISCARDED = _add("sidecar_discarded_lines_total", "reason", "Lines that could not be used.")
+GAPS = _add("sidecar_log_gaps_total", "reason", "Times that lines may have been lost unread.")
+LIMITS = _add("sidecar_limit_exceeded_total", "limit", "Things past a limit on labels or memory.")
+ANOMALIES = _add("sidecar_anomalies_total", "kind", "Events that did not fit those before them.")
+UNRECOGNIZED = _add("sidecar_log_unrecognized", "", "1 while the driver's log tells us nothing.")
+LAG = _add("sidecar_log_lag_bytes", "", "Bytes written and not yet read.")
+CHECKPOINT_ERROR = _add("sidecar_checkpoint_error", "", "1 while the checkpoint cannot be saved.")
+SOURCE_UP = _add("sidecar_source_up", "source", "1 if the source works. Absent if it is off.")
+SOURCE_SUCCESS = _add(
+    "sidecar_source_last_success_timestamp_seconds", "source", "When it last worked."
+)
+SOURCE_DURATION = _add("sidecar_source_duration_seconds", "source", "How long its last read took.")
+CONFIG_INFO = _add(
+    "sidecar_config_info", "role hash", "1, for the assigned settings and for the active ones."
+)
+CONFIG_ERROR = _add("sidecar_config_error", "", "1 while the settings file is refused.")
+BUILD_INFO = _add("sidecar_build_info", "version", "1, with the version.")

@@ -1,0 +1,96 @@
+"""The metrics of the driver's events."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from sidecar.decode.decoder import DISCARD_REASONS, Decoder
+from sidecar.decode.events import FAILED, HOOKS, NOOP, PREPARE, SUCCESS, UNPREPARE
+from sidecar.decode.reasons import OTHER, REASONS
+from sidecar.metrics import catalog as m
+from sidecar.metrics.families import Family, histograms, single, values
+from sidecar.tail.follow import GAP_REASONS
+from sidecar.track.counts import LABEL_CAPS, Counts
+from sidecar.track.tracker import ABANDON_REASONS, Tracker
+
+_LIMITS = (*LABEL_CAPS, "open_calls", "pods", "pod_claims")
+_ANOMALIES = ("end_without_start", "clock_step", "pod_expired")
+
+
+def _from_zero(keys: tuple[str, ...], counts: dict[str, int]) -> dict[str, int]:
+    """`rate()` misses a series' first increase unless the series began at 0."""
+    return dict.fromkeys(keys, 0) | counts
+
+
+def totals(counts: Counts) -> Iterator[Family]:
+    hooks = counts.hooks.items()
+    calls = {(name, status): h for name, hook in hooks for status, h in hook.calls.items()}
+    zeros = {(name, status): 0 for name in HOOKS for status in (SUCCESS, FAILED, NOOP)}
+    yield values(m.HOOK_CALLS, zeros | {key: h.count for key, h in calls.items()})
+    yield histograms(m.HOOK_DURATION, calls)
+    yield values(
+        m.HOOK_ERRORS,
+        {
+            (name, reason): count
+            for name, hook in hooks
+            for reason, count in _from_zero((OTHER,), hook.errors).items()
+        },
+    )
+    yield values(m.DEADLINE_EXCEEDED, {name: hook.late for name, hook in hooks})
+    yield values(
+        m.ABANDONED,
+        {
+            (name, reason): count
+            for name, hook in hooks
+            for reason, count in _from_zero(ABANDON_REASONS, hook.abandoned).items()
+        },
+    )
+    claims = {(name, status): h for name, hook in hooks for status, h in hook.claims.items()}
+    results = {(PREPARE, FAILED, reason): 0 for reason in REASONS}
+    results |= dict.fromkeys(
+        [(PREPARE, SUCCESS, ""), (UNPREPARE, SUCCESS, ""), (UNPREPARE, FAILED, OTHER)], 0
+    )
+    results |= {(*key, ""): h.count for key, h in claims.items() if key[1] != FAILED}
+    for name, hook in hooks:
+        results |= {(name, FAILED, reason): n for reason, n in hook.claim_failures.items()}
+    yield values(m.CLAIM_RESULTS, results)
+    yield histograms(m.CLAIM_DURATION, claims)
+    yield single(m.DEVICES_PREPARED, counts.devices_prepared)
+    yield histograms(
+        m.SANDBOX_DURATION,
+        {
+            (handler, status): histogram
+            for handler, table in counts.sandboxes.items()
+            for status, histogram in table.items()
+        },
+    )
+    yield histograms(m.POD_SETUP, {(): counts.setup})
+    yield histograms(m.POD_TEARDOWN, {(): counts.teardown})
+    yield single(m.ATTACH_MISSED, counts.attach_missed)
+    yield single(m.DRIVER_STARTS, counts.driver_starts)
+    yield single(m.LAST_EVENT, counts.last_event.timestamp() if counts.last_event else None)
+    yield single(m.EVENTS, counts.events)
+    yield values(m.GAPS, _from_zero(GAP_REASONS, counts.gaps))
+    yield values(m.LIMITS, _from_zero(_LIMITS, counts.limits))
+    yield values(m.ANOMALIES, _from_zero(_ANOMALIES, counts.anomalies))
+
+
+def present(tracker: Tracker, now: datetime) -> Iterator[Family]:
+    """What is open at `now`."""
+    began = tracker.in_flight()
+    yield values(m.IN_FLIGHT, {hook: len(times) for hook, times in began.items()})
+    yield values(
+        m.OLDEST_IN_FLIGHT,
+        {
+            hook: max(0.0, (now - min(times, default=now)).total_seconds())
+            for hook, times in began.items()
+        },
+    )
+    yield single(m.CLAIMS_PREPARED, sum(len(pod.prepared) for pod in tracker.pods.all.values()))
+    waiting = tracker.waiting(now)
+    yield single(m.PODS_WAITING, len(waiting))
+    yield single(m.OLDEST_WAITING, waiting[0].seconds if waiting else 0)
+
+
+def decoding(decoder: Decoder) -> Iterator[Family]:
+    yield values(m.DISCARDED, _from_zero(DISCARD_REASONS, decoder.state.discarded))
+    yield single(m.UNRECOGNIZED, decoder.blindness() is not None)

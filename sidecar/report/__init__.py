@@ -1,0 +1,1 @@
+"""From tracked events to text for a person."""

@@ -1,0 +1,116 @@
+"""The summary as plain text that fits one screen."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from sidecar.logs import printable
+from sidecar.report.summary import HookRow, Latency, Summary
+from sidecar.track.counts import PodNote
+
+_SHOWN = 5
+_HOOK_WIDTH = 23
+
+
+def duration(seconds: float) -> str:
+    for below, scale, unit in ((0.0009995, 1e6, "us"), (0.9995, 1e3, "ms"), (99.95, 1, "s")):
+        if seconds < below:
+            return f"{seconds * scale:.3g}{unit}"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02}s" if minutes < 60 else f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def clip(foreign: str, width: int) -> str:
+    text = printable(foreign[: width + 1])
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def moment(time: datetime) -> str:
+    return time.isoformat(" ", "seconds").replace("+00:00", "Z")
+
+
+def wrapped(foreign: str, width: int, indent: int = 4) -> list[str]:
+    return textwrap.wrap(
+        printable(foreign),
+        width,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * indent,
+        max_lines=2,
+        placeholder=" ...",
+    )
+
+
+def render(summary: Summary, width: int = 80) -> str:
+    return "\n".join(line.rstrip() for line in _lines(summary, width)) + "\n"
+
+
+def _lines(summary: Summary, width: int) -> Iterator[str]:
+    if not (summary.first_event and summary.last_event):
+        yield "No events."
+        yield from wrapped(summary.warning or "", width, 0)
+        return
+    period = f"{moment(summary.first_event)} to {moment(summary.last_event)}"
+    yield f"{summary.events:,} events, {period}"
+    yield ""
+    heads = "".join(f"{head:>8}" for head in ("P50", "P95", "P99", "MAX"))
+    yield f"{'HOOK':{_HOOK_WIDTH}}{'CALLS':>9}{'NOOP':>8}{'FAILED':>8}{heads}"
+    yield from (_hook(row) for row in summary.hooks if row.calls or row.in_flight)
+    for name, latency in (
+        ("Pod set-up", summary.pod_setup_seconds),
+        ("Pod teardown", summary.pod_teardown_seconds),
+    ):
+        if latency:
+            yield f"{name:{_HOOK_WIDTH}}{latency.observed:>9}{'':16}{_latency(latency)}"
+    yield from textwrap.wrap(" ".join(_remarks(summary)), width)
+    if summary.failures:
+        yield from ("", _heading("Failures", len(summary.failures), "reasons"))
+        for failure in summary.failures[:_SHOWN]:
+            yield clip(f"  {failure.count} x {failure.reason} in {failure.hook}", width)
+            yield from wrapped(failure.example, width)
+    missed, waiting = summary.missed_pods, summary.waiting_pods
+    yield from _pods("Started without their network", missed, summary.attach_missed, width)
+    yield from _pods("Waiting for their network", waiting, len(waiting), width)
+    yield from _pods("Slowest set-ups", summary.slowest_pods[:3], 0, width)
+
+
+def _hook(row: HookRow) -> str:
+    rate = "-" if row.failure_rate is None else f"{row.failure_rate:.1%}"
+    name = clip(row.hook, _HOOK_WIDTH)
+    return f"{name:{_HOOK_WIDTH}}{row.calls:>9}{row.noop:>8}{rate:>8}{_latency(row.seconds)}"
+
+
+def _latency(latency: Latency | None) -> str:
+    if latency is None:
+        return f"{'-':>8}" * 4
+    figures = (latency.p50, latency.p95, latency.p99, latency.max)
+    return "".join(f"{duration(seconds):>8}" for seconds in figures)
+
+
+def _remarks(summary: Summary) -> Iterator[str]:
+    yield "Rates and times leave out noop calls."
+    if not summary.exact_percentiles:
+        yield "Percentiles are estimated from buckets."
+    figures = {
+        "Driver starts": summary.driver_starts,
+        "Past deadline": sum(row.past_deadline for row in summary.hooks),
+        "Abandoned": sum(row.abandoned for row in summary.hooks),
+        "In flight": sum(row.in_flight for row in summary.hooks),
+        "Outcome unknown": sum(row.unknown for row in summary.hooks),
+        "Bad lines": sum(summary.discarded_lines.values()),
+        "Gaps in the log": summary.log_gaps,
+    }
+    yield from (f"{name}: {count}." for name, count in figures.items() if count)
+    if summary.warning:
+        yield f"Warning: {summary.warning}."
+
+
+def _heading(title: str, total: int, unit: str) -> str:
+    return f"{title} ({_SHOWN} of {total} {unit})" if total > _SHOWN else title
+
+
+def _pods(title: str, notes: Sequence[PodNote], total: int, width: int) -> Iterator[str]:
+    if notes:
+        yield from ("", _heading(title, total, "pods"))
+    for note in notes[:_SHOWN]:
+        yield clip(f"  {note.pod}", width - 14) + f"  after {duration(note.seconds)}"
+        yield from wrapped(note.detail, width)

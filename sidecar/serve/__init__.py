@@ -1,0 +1,1 @@
+"""The HTTP side: server, TLS, authentication and the status page."""

@@ -1,0 +1,78 @@
+"""What each path answers."""
+
+import gzip
+from contextlib import closing
+from http import HTTPStatus
+from typing import Any, NamedTuple
+
+from prometheus_client.exposition import choose_encoder, gzip_accepted
+from tornado.httputil import HTTPServerRequest
+
+from sidecar.api import client, reviews
+from sidecar.metrics.families import Families
+from sidecar.serve import auth, page
+from sidecar.sources.sidecar import Sidecar
+
+_TEXT = {"Content-Type": "text/plain; charset=utf-8"}
+_PAGE = {
+    "Content-Type": "text/html; charset=utf-8",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+}
+
+
+class Response(NamedTuple):
+    status: HTTPStatus
+    headers: dict[str, str]
+    body: bytes
+
+
+def plain(status: HTTPStatus, text: str | None = None) -> Response:
+    challenge = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
+    return Response(status, _TEXT | challenge, f"{text or status.phrase}\n".encode())
+
+
+class Routes:
+    def __init__(self, sidecar: Sidecar, secure: bool, banner: str = "") -> None:
+        self._sidecar, self._secure, self._banner = sidecar, secure, banner
+        self._tokens = auth.Tokens(self._review)
+
+    async def answer(self, request: HTTPServerRequest) -> Response:
+        if request.method not in ("GET", "HEAD"):
+            return plain(HTTPStatus.METHOD_NOT_ALLOWED)
+        if request.path == "/healthz":
+            if wedged := self._sidecar.wedged():
+                return plain(HTTPStatus.INTERNAL_SERVER_ERROR, f"hung: {', '.join(wedged)}")
+            return plain(HTTPStatus.OK, "ok")
+        if self._secure and (status := await self._admit(request)) is not HTTPStatus.OK:
+            return plain(status)
+        if request.path == "/metrics":
+            return self._metrics(request)
+        if request.path == "/":
+            return Response(HTTPStatus.OK, _PAGE, page.render(self._sidecar, self._banner).encode())
+        return plain(HTTPStatus.NOT_FOUND)
+
+    def _metrics(self, request: HTTPServerRequest) -> Response:
+        encode, content_type = choose_encoder(request.headers.get("Accept", ""))
+        headers = {"Content-Type": content_type}
+        with self._sidecar.scraping():
+            body = encode(Families(self._sidecar.families()))
+            if gzip_accepted(request.headers.get("Accept-Encoding", "")):
+                body, headers["Content-Encoding"] = gzip.compress(body, 1), "gzip"
+        return Response(HTTPStatus.OK, headers, body)
+
+    async def _admit(self, request: HTTPServerRequest) -> HTTPStatus:
+        certificate: Any = request.get_ssl_certificate()
+        allowed = self._sidecar.settings.current.tls.allowed_names
+        if certificate and auth.certificate_is_allowed(certificate, allowed):
+            return HTTPStatus.OK
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and token.strip():
+            return await self._tokens.check(token.strip())
+        return HTTPStatus.FORBIDDEN if certificate else HTTPStatus.UNAUTHORIZED
+
+    def _review(self, token: str) -> HTTPStatus:
+        settings = self._sidecar.settings.current
+        if not client.is_configured(settings):
+            return HTTPStatus.UNAUTHORIZED
+        with closing(client.Client(settings)) as api:
+            return reviews.review_scraper(api, token)

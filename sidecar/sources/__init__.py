@@ -1,0 +1,1 @@
+"""The threads that keep snapshots in memory for scrapes to read."""

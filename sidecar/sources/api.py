@@ -1,0 +1,142 @@
+"""The sources that watch the Kubernetes API."""
+
+import random
+import time
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import TypeVar
+
+from sidecar.api import pending, pods, slices
+from sidecar.api.client import ApiError, Client
+from sidecar.api.objects import Node, Pod
+from sidecar.devices.model import NodePod, Slice
+from sidecar.errors import UserError
+from sidecar.metrics import catalog, devices
+from sidecar.metrics.families import Family, histograms, values
+from sidecar.settings.live import LiveSettings
+from sidecar.sources.base import HANG_SECONDS, Source
+from sidecar.track.counts import OVERFLOW
+from sidecar.track.histogram import Histogram
+
+T = TypeVar("T")
+
+_NODE_SECONDS = 600
+MAX_DEVICE_CLASSES = 256
+
+
+class ApiSource(Source[T]):
+    @abstractmethod
+    def follow(self, client: Client) -> Iterator[T]: ...
+
+    def snapshots(self) -> Iterator[T]:
+        with closing(Client(self.settings)) as client:
+            yield from self.follow(client)
+
+    @property
+    def node(self) -> str:
+        if not self.settings.node_name:
+            raise UserError("the node is not named: set --node-name or $NODE_NAME")
+        return self.settings.node_name
+
+    def patience(self) -> float:
+        api = self.settings.api
+        return api.silence_seconds + 4 * api.timeout_seconds + HANG_SECONDS
+
+    def retry_delay(self, failures: int, error: Exception) -> float:
+        """Anywhere in a window that doubles, so that a fleet does not return in step."""
+        window = min(self.settings.api.max_backoff_seconds, 2.0 ** min(failures + 2, 30))
+        asked = error.retry_after if isinstance(error, ApiError) else 0
+        return asked + random.uniform(0.1, 1) * window
+
+
+class SlicesSource(ApiSource[Sequence[Slice]]):
+    name = "slices"
+
+    def follow(self, client: Client) -> Iterator[Sequence[Slice]]:
+        mirror = slices.mirror(client, self.node, self.settings.driver)
+        return mirror.follow(self.settings.api, self.begin)
+
+    def families(self) -> list[Family]:
+        return []  # they come from the inventory, which joins slices and pods
+
+
+class PodsSource(ApiSource[Sequence[NodePod]]):
+    name = "pods"
+
+    def __init__(self, settings: LiveSettings, on_change: Callable[[], None], ready: Histogram):
+        super().__init__(settings, on_change)
+        self._claims = pods.Claims(settings.current.driver)
+        self._ready = ready
+        self._was_ready: set[str] | None = None
+
+    def follow(self, client: Client) -> Iterator[Sequence[NodePod]]:
+        for listed in pods.mirror(client, self.node).follow(self.settings.api, self.begin):
+            resolved = self._claims.resolve(client, listed)
+            self._observe_ready(listed, resolved)
+            yield resolved
+
+    def _observe_ready(self, listed: Sequence[Pod], resolved: Sequence[NodePod]) -> None:
+        """Once a pod, and not for those that had started before we first looked."""
+        first_look, done = self._was_ready is None, self._was_ready or set()
+        for pod, ours in zip(listed, resolved, strict=True):
+            scheduled, ready = pod.since("PodScheduled"), pod.since("Ready")
+            restarted = any(c.restart_count for c in pod.status.container_statuses)
+            if first_look and (ready or restarted):
+                done.add(ours.uid)
+            elif ready and scheduled and ours.allocations and ours.uid not in done:
+                done.add(ours.uid)
+                self._ready.observe(max(0.0, (ready - scheduled).total_seconds()), ours.name, ready)
+        self._was_ready = done & {pod.uid for pod in resolved}
+
+    def families(self) -> Iterator[Family]:
+        if (snapshot := self.snapshot) is not None:
+            yield from devices.pods(snapshot, self.settings)
+            yield histograms(catalog.POD_READY, {(): self._ready})
+
+
+class NodeSource(ApiSource[dict[str, str]]):
+    """Polled slowly: its labels seldom change, and its status would fill a watch."""
+
+    name = "node"
+
+    def follow(self, client: Client) -> Iterator[dict[str, str]]:
+        while True:
+            self.begin()
+            labels = client.get(f"/api/v1/nodes/{self.node}", Node, {"resourceVersion": "0"})
+            client.close()
+            yield labels.metadata.labels
+            time.sleep(random.uniform(0.5, 1) * _NODE_SECONDS)
+
+    def patience(self) -> float:
+        return super().patience() + _NODE_SECONDS
+
+    def families(self) -> Iterator[Family]:
+        if (labels := self.snapshot) is not None:
+            yield devices.node(labels, self.settings)
+
+
+class PendingSource(ApiSource[Sequence[pending.PendingClaim]]):
+    name = "claims"
+
+    def __init__(self, settings: LiveSettings) -> None:
+        super().__init__(settings)
+        self._classes: set[str] = set()
+
+    def follow(self, client: Client) -> Iterator[Sequence[pending.PendingClaim]]:
+        return pending.mirror(client).follow(self.settings.api, self.begin)
+
+    def families(self) -> Iterator[Family]:
+        if (claims := self.snapshot) is None:
+            return
+        created: dict[str, list[float]] = {name: [] for name in self._classes}
+        for claim in claims:
+            for name in claim.device_classes:
+                fits = name in created or len(created) < MAX_DEVICE_CLASSES
+                created.setdefault(name if fits else OVERFLOW, []).append(claim.created)
+        self._classes, now = set(created), time.time()
+        yield values(catalog.PENDING, {name: len(times) for name, times in created.items()})
+        yield values(
+            catalog.OLDEST_PENDING,
+            {name: max(0.0, now - min(times, default=now)) for name, times in created.items()},
+        )

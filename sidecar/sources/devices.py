@@ -1,0 +1,66 @@
+"""The inventory, kept up to date by the slices' and the pods' threads."""
+
+import threading
+import time
+from collections.abc import Iterator
+
+from sidecar.devices.inventory import Inventory
+from sidecar.devices.model import Identity
+from sidecar.metrics import catalog, devices
+from sidecar.metrics.families import Family, single
+from sidecar.settings.live import LiveSettings
+from sidecar.sources.api import PodsSource, SlicesSource
+from sidecar.sources.events import EventsSource
+from sidecar.track.pods import LivePod
+
+_FIRST_LIST_SECONDS = 20
+
+
+class Devices:
+    def __init__(self, settings: LiveSettings, events: EventsSource, use_api: bool) -> None:
+        self._settings, self._events, self._use_api = settings, events, use_api
+        self._inventory = Inventory()
+        self._lock = threading.Lock()
+        self.slices = SlicesSource(settings, self.refresh)
+        self.pods = PodsSource(settings, self._pods_changed, events.pod_ready)
+
+    @property
+    def identities(self) -> tuple[Identity, ...] | None:
+        return self._inventory.identities
+
+    def wait_for_slices(self) -> None:
+        if self._use_api:
+            self.slices.tried.wait(_FIRST_LIST_SECONDS)
+
+    def refresh(self) -> None:
+        with self._lock:
+            self._inventory.update(
+                self.slices.snapshot, self.pods.snapshot, self._settings.current, time.monotonic()
+            )
+
+    def _pods_changed(self) -> None:
+        pods = self.pods.snapshot
+        self._events.live_pods = (
+            None
+            if pods is None
+            else {
+                pod.uid: LivePod(
+                    pod.name, pod.claims, pod.deleting or pod.finished, pod.sandbox_ready
+                )
+                for pod in pods
+            }
+        )
+        self.refresh()
+
+    def came_back(self, names: set[str], released_before: float) -> None:
+        with self._lock:
+            self._inventory.came_back(names, released_before)
+
+    def families(self, away: frozenset[str] | None) -> Iterator[Family]:
+        """`away` are the devices that the kernel does not have on the host, if that is known."""
+        if (view := self._inventory.view) is None:
+            return
+        yield from devices.devices(view)
+        if view.usage and away is not None:
+            due, now = view.usage.expected_from, time.monotonic()
+            yield single(catalog.MISSING, sum(due[name] <= now for name in away if name in due))

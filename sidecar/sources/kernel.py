@@ -1,0 +1,94 @@
+"""The sources that poll the kernel."""
+
+import threading
+import time
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TypeVar
+
+from sidecar.kernel.locate import Locator, Placement
+from sidecar.kernel.rdma import RdmaReader, RdmaView
+from sidecar.metrics import kernel
+from sidecar.metrics.families import Family
+from sidecar.settings.live import LiveSettings
+from sidecar.sources.base import HANG_SECONDS, Source
+from sidecar.sources.devices import Devices
+
+T = TypeVar("T")
+
+
+class Poller(Source[T]):
+    def __init__(self, settings: LiveSettings, devices: Devices) -> None:
+        super().__init__(settings)
+        self._devices = devices
+        self._again = threading.Event()
+
+    @property
+    @abstractmethod
+    def interval(self) -> float: ...
+
+    @abstractmethod
+    def read(self) -> T: ...
+
+    def snapshots(self) -> Iterator[T]:
+        # Without the wait, each start would show a few series under the wrong `device` label.
+        self._devices.wait_for_slices()
+        while True:
+            self.begin()
+            yield self.read()
+            self.pause(self.interval)
+
+    def wake(self) -> None:
+        self._again.set()
+
+    def pause(self, seconds: float) -> None:
+        self._again.wait(seconds)
+        self._again.clear()
+
+    def patience(self) -> float:
+        return self.interval + HANG_SECONDS
+
+    def retry_delay(self, failures: int, error: Exception) -> float:
+        return self.interval
+
+
+class LinksSource(Poller[Placement]):
+    name = "links"
+
+    def __init__(self, settings: LiveSettings, devices: Devices) -> None:
+        super().__init__(settings, devices)
+        self._locator = Locator()
+
+    @property
+    def interval(self) -> float:
+        return self.settings.links.poll_seconds
+
+    def read(self) -> Placement:
+        began = time.monotonic()
+        placement = self._locator.poll(self._devices.identities, self.settings.links.include)
+        home = {name for name, at in placement.found.items() if at.namespace is None}
+        self._devices.came_back(home, began - self.settings.missing_grace_seconds)
+        return placement
+
+    def families(self) -> Iterator[Family]:
+        if (placement := self.snapshot) is not None:
+            yield from kernel.links(placement)
+
+
+class RdmaSource(Poller[RdmaView]):
+    name = "rdma"
+
+    def __init__(self, settings: LiveSettings, devices: Devices) -> None:
+        super().__init__(settings, devices)
+        self._reader = RdmaReader()
+
+    @property
+    def interval(self) -> float:
+        return self.settings.rdma.poll_seconds
+
+    def read(self) -> RdmaView:
+        return self._reader.poll(self.settings, self._devices.identities or ())
+
+    def families(self) -> Iterator[Family]:
+        if (view := self.snapshot) is not None:
+            yield from kernel.rdma(view)

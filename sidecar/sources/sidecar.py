@@ -1,0 +1,80 @@
+"""All the sources of one process, and everything a scrape returns."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from sidecar import __version__
+from sidecar.errors import UserError
+from sidecar.metrics import catalog
+from sidecar.metrics.families import Family, single, values
+from sidecar.settings.live import LiveSettings
+from sidecar.sources.api import NodeSource, PendingSource
+from sidecar.sources.base import Source
+from sidecar.sources.devices import Devices
+from sidecar.sources.events import EventsSource
+from sidecar.sources.kernel import LinksSource, RdmaSource
+
+
+class Sidecar:
+    def __init__(self, settings: LiveSettings, use_api: bool) -> None:
+        self.settings = settings
+        self.events: EventsSource | None = None
+        self.sources: list[Source[Any]]
+        self.off: list[str] = []
+        if settings.current.cluster:
+            if not use_api:
+                raise UserError("--cluster needs the API: set --kubeconfig, or run in a pod")
+            self.sources = [PendingSource(settings)]
+            return
+        self.events = EventsSource(settings)
+        self._devices = Devices(settings, self.events, use_api)
+        self._links = LinksSource(settings, self._devices)
+        self._rdma = RdmaSource(settings, self._devices)
+        from_api: list[Source[Any]] = [
+            self._devices.slices,
+            self._devices.pods,
+            NodeSource(settings),
+        ]
+        self.sources = [self.events, *(from_api if use_api else ()), self._links, self._rdma]
+        self.off = [] if use_api else [source.name for source in from_api]
+
+    def start(self) -> None:
+        for source in self.sources:
+            source.start()
+
+    def check(self) -> None:
+        for source in self.sources:
+            source.check()
+        if self.settings.reload() and self.events:
+            self._devices.refresh()
+            self._links.wake()
+            self._rdma.wake()
+
+    def stop(self) -> None:
+        if self.events:
+            self.events.stop()
+
+    def wedged(self) -> list[str]:
+        """The sources that hang beyond retrying, which is the one thing a restart would mend."""
+        return [source.name for source in self.sources if source.wedged]
+
+    def scraping(self) -> AbstractContextManager[None]:
+        return self.events.giving_way() if self.events else nullcontext()
+
+    def families(self) -> Iterator[Family]:
+        states = {source.name: source.up for source in self.sources}
+        for source in self.sources:
+            yield from source.families()
+        if self.events:
+            links, rdma = self._links.snapshot, self._rdma.snapshot
+            yield from self._devices.families(links.away | rdma.away if links and rdma else None)
+        yield values(catalog.SOURCE_UP, states)
+        yield values(catalog.SOURCE_SUCCESS, {s.name: s.last_success for s in self.sources})
+        yield values(catalog.SOURCE_DURATION, {s.name: s.duration for s in self.sources})
+        live = self.settings
+        yield values(
+            catalog.CONFIG_INFO, {("assigned", live.assigned): 1, ("active", live.active): 1}
+        )
+        yield single(catalog.CONFIG_ERROR, live.error is not None)
+        yield values(catalog.BUILD_INFO, {__version__: 1})

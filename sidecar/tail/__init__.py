@@ -1,0 +1,1 @@
+"""From files to whole lines, each handed over once."""

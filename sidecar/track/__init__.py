@@ -1,0 +1,1 @@
+"""From events to calls, claims and pods. No I/O happens here."""

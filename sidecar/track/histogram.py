@@ -1,0 +1,51 @@
+"""Plain bucket lists: observing into prometheus-client's costs more than decoding."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Self
+
+from msgspec import Struct
+
+# Seconds, pod and time of a bucket's latest observation.
+Exemplar = tuple[float, str | None, datetime]
+
+
+class Histogram(Struct):
+    bounds: tuple[float, ...]
+    counts: list[int]  # by bucket, not cumulative; the last has no bound
+    exemplars: list[Exemplar | None]
+    total: float = 0.0
+    longest: float = 0.0
+    untimed: int = 0  # things counted with no duration
+    samples: list[float] | None = None  # kept for `report` only
+
+    @classmethod
+    def empty(cls, bounds: Sequence[float], keep_samples: bool = False) -> Self:
+        size = len(bounds) + 1
+        return cls(tuple(bounds), [0] * size, [None] * size, samples=[] if keep_samples else None)
+
+    def observe(self, seconds: float, pod: str | None, time: datetime) -> None:
+        bucket = bisect_left(self.bounds, seconds)
+        self.counts[bucket] += 1
+        self.exemplars[bucket] = (seconds, pod, time)
+        self.total += seconds
+        if seconds > self.longest:
+            self.longest = seconds
+        if self.samples is not None:
+            self.samples.append(seconds)
+
+    @property
+    def observed(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def count(self) -> int:
+        return self.observed + self.untimed
+
+    def rebound(self, bounds: tuple[float, ...]) -> None:
+        """Buckets cannot be split, so new bounds start them afresh. `count` goes on."""
+        if bounds != self.bounds:
+            fresh = Histogram.empty(bounds)
+            self.untimed, self.total = self.count, 0.0
+            self.bounds, self.counts, self.exemplars = bounds, fresh.counts, fresh.exemplars

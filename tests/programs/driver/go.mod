@@ -1,0 +1,7 @@
+module driver
+
+go 1.19
+
+require events v0.0.0
+
+replace events => ../../../schemas/emitters/go

@@ -1,0 +1,78 @@
+import json
+import os
+import sys
+
+import pytest
+
+from tests.support.metrics import replay
+from tests.support.programs import ROOT, sh
+from tests.test_decode import SCHEMA
+
+
+@pytest.fixture(params=["go", "python"])
+def flood(request):
+    """Runs `hooks` on each of 8 threads, and gives the number of events dropped."""
+    go = request.param == "go"
+    command = (
+        [request.getfixturevalue("go_driver"), "flood"]
+        if go
+        else [sys.executable, ROOT / "tests/programs/flood.py"]
+    )
+    return lambda log, max_bytes, hooks: int(
+        sh(*command, log, max_bytes, hooks, timeout=120).stdout.split()[0]
+    )
+
+
+def test_many_threads_write_whole_valid_lines_across_rotations(flood, tmp_path):
+    log = tmp_path / "new/events.jsonl"
+    assert flood(log, 150_000, 200) == 0
+    files = list(log.parent.iterdir())
+    assert len(files) >= 3 and max(file.stat().st_size for file in files) < 151_000
+    assert all(SCHEMA.is_valid(json.loads(line)) for line in log.read_bytes().splitlines())
+    metrics = replay("--strict", log)
+    assert (metrics("hook_duration_seconds_count"), metrics("hooks_in_flight")) == (1600, 0)
+
+
+def test_only_three_old_files_are_kept(flood, tmp_path):
+    flood(tmp_path / "e", 2000, 50)
+    assert {file.name for file in tmp_path.iterdir()} | {"e"} == {"e", "e.1", "e.2", "e.3"}
+
+
+def test_a_full_disk_drops_events_and_fails_no_hook(flood, net, tmp_path):
+    with net.mounted("tmpfs", tmp_path / "small", "size=16k") as disk:
+        dropped = flood(disk / "e", 10**9, 100)
+        assert dropped > 1000
+        net.sh("mount", "-o", "remount,size=9m", disk)
+        assert flood(disk / "e", 10**9, 1) == 0
+        metrics = replay(disk / "e")
+    assert metrics("driver_starts_total") == 2
+    assert 1601 - dropped + 17 <= metrics("sidecar_events_total") <= 1601 - dropped + 18
+
+
+def test_a_disk_that_never_answers_stalls_no_hook(flood, tmp_path):
+    os.mkfifo(tmp_path / "e")  # with no reader, opening it blocks for ever
+    assert flood(tmp_path / "e", 10**9, 2000) > 20_000
+
+
+def test_the_python_emitter_records_claims_failures_and_noops(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "schemas/emitters/python")
+    log = __import__("dra_events").EventLog(str(tmp_path / "e"))
+    with pytest.raises(OSError), log.hook("PrepareResourceClaims") as call:
+        with call.claim("u1", "ns/one", pod_uid="p") as devices:
+            devices.append("nic0")
+        with call.claim("u2", "ns/two", pod_uid="p"):
+            raise OSError("No such device")
+    with log.hook("RunPodSandbox", pod_uid="q") as call:
+        call.status = "noop"
+    log.flush(30)
+    metrics = replay("--strict", tmp_path / "e")
+    assert (
+        metrics("claim_results_total", reason="DeviceNotFound")
+        == metrics("devices_prepared_total")
+        == 1
+    )
+    assert (
+        metrics("hook_calls_total", status="failed")
+        == metrics("hook_calls_total", status="noop")
+        == 1
+    )

@@ -1,0 +1,223 @@
+"""Why a pod waits: each story, and each false alarm."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from sidecar.decode.events import CREATE, PREPARE, REMOVE, RUN, STOP
+from sidecar.track.pods import MAX_PODS, LivePod
+from sidecar.track.tracker import MAX_OPEN_CALLS
+from tests.support.story import Pipeline, Story
+
+SETUP, TEARDOWN = "pod_network_setup_duration_seconds", "pod_network_teardown_duration_seconds"
+
+
+def test_setup_includes_retries():
+    story = Story().prepare(status="failed").wait(10).prepare().hook(RUN, status="failed").wait(5)
+    waiting = story.metrics()
+    assert waiting("pods_waiting_for_network") == waiting("claims_prepared") == 1
+    assert waiting("pod_oldest_waiting_seconds") == pytest.approx(15.3)
+    done = story.hook(RUN).metrics()
+    assert done(f"{SETUP}_sum") == pytest.approx(15.4)
+    assert done("pods_waiting_for_network") == done("pod_oldest_waiting_seconds") == 0
+
+
+def test_a_retry_counts_even_where_the_failure_named_no_pod():
+    story = Story().prepare(status="failed", claims="xy", anonymous=True)
+    assert story.metrics()("pods_waiting_for_network") == 1
+    done = story.wait(10).prepare(claims="xy").hook(RUN).metrics()
+    assert done(f"{SETUP}_sum") == pytest.approx(10.5)
+    assert done("pods_waiting_for_network") == 0
+
+
+def test_claims_of_a_driver_that_never_names_pods_are_not_stuck_pods():
+    metrics = Story().prepare(anonymous=True).hook(RUN).metrics()
+    assert (metrics("claims_prepared"), metrics("pods_waiting_for_network")) == (1, 0)
+
+
+def test_a_pod_waits_while_its_prepare_call_hangs():
+    story = Story()
+    story.start(PREPARE, "a")
+    assert story.wait(7).metrics()("pod_oldest_waiting_seconds") == 7
+
+
+def test_teardown_runs_from_the_first_stop_to_the_last_claim():
+    story = Story().prepare(claims="xy").hook(RUN).hook(STOP, status="failed").wait(1).hook(STOP)
+    story.unprepare(claims="x").unprepare(claims="y", status="failed")
+    assert story.metrics()("claims_prepared") == 1
+    done = story.unprepare(claims="y").metrics()
+    assert (done(f"{TEARDOWN}_count"), done(f"{TEARDOWN}_sum")) == (1, pytest.approx(1.5))
+
+
+def test_a_sandbox_made_again_is_neither_a_second_setup_nor_the_teardown():
+    story = Story().started().hook(STOP).hook(RUN).hook(REMOVE).hook(CREATE).wait(100)
+    metrics = story.hook(STOP).unprepare().metrics()
+    assert metrics(f"{SETUP}_count") == 1
+    assert metrics(f"{TEARDOWN}_sum") == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        lambda s: s.prepare().hook(RUN, status="noop").hook(CREATE, status="noop"),
+        lambda s: s.prepare().event("driver_start").hook(CREATE).hook(CREATE),
+        lambda s: s.prepare().hook(RUN, status="failed").hook(CREATE),
+        lambda s: s.prepare().start(RUN, "a") and s.wait(2).hook(CREATE),
+        lambda s: s.started().hook(STOP).event("driver_start").hook(RUN, status="noop"),
+    ],
+    ids=["noop", "hook never came", "failed open", "timed out", "second sandbox"],
+)
+def test_a_missed_attach_counts_once(story):
+    metrics = story(Story()).metrics()
+    assert (metrics("pod_attach_missed_total"), metrics("pods_waiting_for_network")) == (1, 0)
+
+
+def lose(story, line):
+    story.lines[line] = story.lines[line][:40] + b"\n"
+    return story
+
+
+@pytest.mark.parametrize(
+    "story",
+    [
+        lambda s: s.hook(RUN, status="noop").hook(CREATE, status="noop"),
+        lambda s: s.prepare(status="noop").hook(RUN, status="noop"),
+        lambda s: s.prepare().unprepare(),
+        lambda s: s.prepare(status="failed").unprepare(),
+        lambda s: s.prepare().hook(RUN, status="failed").hook(STOP).unprepare().hook(REMOVE),
+        lambda s: s.hook(CREATE),
+        lambda s: s.started().event("driver_start").hook(CREATE, status="noop"),
+        lambda s: s.started().prepare().hook(CREATE),
+        lambda s: lose(s.started(), -1).hook(CREATE),
+        lambda s: lose(s.started(), -2).hook(CREATE),
+    ],
+    ids=[
+        *("no claims", "not our claims", "deleted before it started", "deleted while failing"),
+        *("deleted after a failed attach", "earlier events unseen", "container restart"),
+        *("prepared again", "end lost", "start lost"),
+    ],
+)
+def test_false_alarms(story):
+    metrics = story(Story()).metrics()
+    assert metrics("pod_attach_missed_total") == metrics("pods_waiting_for_network") == 0
+
+
+def test_a_gap_in_the_log_is_no_evidence_of_a_missed_attach():
+    pipeline = Pipeline().feed(bytes(Story().prepare()))
+    pipeline.tracker.note_gap("file_gone")
+    assert (
+        pipeline.feed(bytes(Story().wait(5).hook(CREATE))).metrics()("pod_attach_missed_total") == 0
+    )
+
+
+def test_the_api_ends_the_wait_of_pods_that_are_gone_or_were_running_all_along():
+    story = Story().prepare("gone").prepare("deleting").prepare("old").prepare("new")
+    pipeline = Pipeline().feed(bytes(story))
+    live = {
+        "uid-deleting": LivePod("ns/deleting", (), True, None),
+        "uid-old": LivePod("ns/old", (), False, story.now - timedelta(hours=1)),
+        "uid-new": LivePod("ns/new", (), False, None),
+    }
+    pipeline.tracker.pods.reconcile(story.wait(61).now, live)
+    assert [note.pod for note in pipeline.tracker.waiting(story.now)] == ["ns/new"]
+    assert (
+        pipeline.feed(bytes(Story().hook(CREATE, "old"))).metrics()("pod_attach_missed_total") == 0
+    )
+
+
+def test_a_late_call_counts_once_while_it_runs_and_when_it_ends():
+    story, pipeline = Story(), Pipeline()
+    call = story.start(RUN, "a")
+    assert (
+        pipeline.feed(bytes(story)).metrics(story.wait(2).now)("hook_deadline_exceeded_total") == 0
+    )
+    running = pipeline.metrics(story.wait(1).now)
+    assert running("hook_deadline_exceeded_total") == running("hooks_in_flight", hook=RUN) == 1
+    assert running("hook_oldest_in_flight_seconds", hook=RUN) == 3
+    story.event("hook_end", **call, status="success")
+    assert pipeline.feed(story.lines[-1]).metrics()("hook_deadline_exceeded_total") == 1
+    assert story.metrics(deadlines={RUN: 5})("hook_deadline_exceeded_total") == 0
+
+
+def test_the_wall_clock_finds_a_late_call_and_a_missed_attach_is_logged(start):
+    story, sidecar = Story(datetime.now(UTC)), start(deadlines={RUN: 0.2})
+    story.prepare("a\x1b[2J").hook(RUN, "a\x1b[2J", "noop").start(RUN, "b")
+    sidecar.write(bytes(story))
+    assert sidecar.wait("hook_deadline_exceeded_total", 1)("hooks_in_flight") == 1
+    assert sidecar.log.count(r"pod ns/a\x1b[2J started without its network: RunPodSandbox") == 1
+
+
+def test_abandoned_calls_by_reason():
+    story = Story()
+    story.start(RUN)
+    story.event("driver_start").start(STOP)
+    story.lines.append(story.lines[-1])
+    metrics = story.wait(601).metrics()
+    found = {
+        s.labels["reason"]: s.value for s in metrics.matching("hooks_abandoned_total") if s.value
+    }
+    assert found == {"driver_restart": 1, "id_reused": 1, "expired": 1}
+    assert metrics("hooks_in_flight") == 0
+
+
+def test_sandboxes_by_runtime_and_devices_prepared():
+    story = Story().prepare(devices=["a", "b"]).prepare("b", "failed", devices=["c"])
+    metrics = story.hook(RUN, runtime_handler="kata").hook(RUN, "c").metrics()
+    assert metrics("devices_prepared_total") == 2
+    assert metrics("sandbox_duration_seconds_count", runtime_handler="kata") == 1
+    assert metrics("sandbox_duration_seconds_count", runtime_handler="<n/a>") == 1
+
+
+def test_a_clock_that_steps_back_costs_a_duration_and_no_call():
+    metrics = Story().hook(STOP, took=-3600).metrics()
+    assert (metrics("hook_calls_total"), metrics("hook_duration_seconds_count")) == (1, None)
+    assert metrics("sidecar_anomalies_total", kind="clock_step") == 1
+
+
+def test_one_line_from_the_future_expires_nothing():
+    story = Story().prepare()
+    future = bytes(Story().wait(10**8).hook(STOP, "other"))
+    metrics = (
+        Pipeline().feed(bytes(story) + future).feed(bytes(Story().wait(1).hook(RUN))).metrics()
+    )
+    assert metrics(f"{SETUP}_count") == 1
+
+
+def test_an_end_without_a_start_counts():
+    story = Story().event("hook_end", id="1", hook=STOP, status="success")
+    metrics = story.event(
+        "hook_end", id="2", hook=STOP, status="success", duration_seconds=1
+    ).metrics()
+    assert (metrics("hook_calls_total"), metrics("hook_duration_seconds_count")) == (2, 1)
+    assert metrics("hooks_in_flight") == 0
+
+
+def test_a_running_pod_never_expires_and_a_silent_waiting_one_does():
+    metrics = Story().started().prepare("b").wait(30 * 86400).metrics()
+    assert (metrics("claims_prepared"), metrics("pods_waiting_for_network")) == (1, 0)
+
+
+def test_labels_are_capped_and_nothing_goes_uncounted():
+    story = Story()
+    for n in range(200):
+        story.hook(f"Hook{n}").hook(RUN, runtime_handler=f"r{n}").prepare(
+            f"p{n}", "failed", reason=f"R{n}"
+        )
+        story.start(f"Open{n}")
+    metrics = story.metrics()
+    assert metrics("hook_calls_total", hook="<other>") == 200 - 32
+    assert metrics("claim_results_total", reason="<other>") == 200 - 64
+    assert metrics("sandbox_duration_seconds_count", runtime_handler="<other>") == 200 - 16
+    assert metrics("sidecar_limit_exceeded_total", limit="hook") == 200 - 32
+    assert (metrics("hooks_in_flight"), len(metrics.matching("hooks_in_flight"))) == (200, 39)
+
+
+def test_open_calls_and_pods_are_capped_and_running_pods_survive():
+    story = Story().started("running")
+    for n in range(MAX_PODS + 5):
+        story.prepare(f"p{n}").wait(-0.1).start(STOP)
+    metrics = story.hook(STOP, "running").unprepare("running").metrics()
+    assert metrics("hooks_in_flight") == MAX_OPEN_CALLS
+    assert metrics("pods_waiting_for_network") == MAX_PODS
+    assert metrics("hooks_abandoned_total", reason="limit") == 5
+    assert metrics("sidecar_limit_exceeded_total", limit="pods") == 5

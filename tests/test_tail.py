@@ -7,7 +7,7 @@ import shutil
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sidecar.decode import jsonl
@@ -258,6 +258,7 @@ class Process:
 
 
 @given(seed=st.integers(0, 10**9))
+@example(seed=2480)  # a file that holds one newline is no copy of another that starts with one
 def test_cuts_rotations_and_crashes_never_change_the_totals(tmp_path_factory, seed):
     dice = random.Random(seed)
     node = Node(seed, durations=dice.random() < 0.5).run(dice.randint(2, 12))

@@ -201,9 +201,6 @@ class Follower:
             if not stream.is_telling and stream in taken:
                 continue
             fit = stream.fit(handle.file, first_bytes) if stream.head else Fit.NO
-            # A few bytes of an unfinished first line look like the start of every log.
-            if fit is Fit.SHORTER and b"\n" not in handle.file.read_at(stream.start, 1024):
-                continue
             if fit is not Fit.NO and (fit.value, stream.offset) > best:
                 best = (fit.value, stream.offset)
                 handle.stream, handle.behind = stream, fit is Fit.SHORTER

@@ -43,7 +43,9 @@ class Stream(Struct, eq=False):
     def fit(self, file: Readable, first_bytes: bytes) -> Fit:
         head = first_bytes if self.start == 0 else file.read_at(self.start, _HEAD)
         if not head.startswith(self.head):
-            return Fit.SHORTER if head and self.head.startswith(head) else Fit.NO
+            # A few bytes, or an unfinished first line, look like the start of any log.
+            telling = b"\n" in head[_TELLING_HEAD - 1 :]
+            return Fit.SHORTER if telling and self.head.startswith(head) else Fit.NO
         tail = file.read_at(self.offset - len(self.tail), len(self.tail))
         if tail == self.tail:
             return Fit.YES

@@ -41,9 +41,12 @@ class Cluster:
     def get(self, *arguments):
         return json.loads(self.kubectl("get", *arguments, "-o", "json"))
 
-    def apply(self, *objects):
+    def apply(self, *objects, how=("apply", "--server-side", "--force-conflicts")):
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        self.kubectl("apply", "--server-side", "--force-conflicts", "-f", "-", input=listed)
+        self.kubectl(*how, "-f", "-", input=listed)
+
+    def create(self, *objects):
+        self.apply(*objects, how=["create"])
 
     def set_status(self, kind, name, **status):
         self.kubectl(

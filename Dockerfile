@@ -1,0 +1,23 @@
+# Any Debian-like base with Python 3.11 or later and its venv module will do.
+ARG BASE=python:3.11-slim
+
+FROM ${BASE} AS build
+COPY requirements.lock /src/
+RUN python3 -m venv /opt/sidecar \
+ && /opt/sidecar/bin/pip install --no-cache-dir --no-compile --require-hashes -r /src/requirements.lock
+COPY pyproject.toml README.md LICENSE /src/
+COPY sidecar /src/sidecar
+# The root is read-only at run time, so compile now, but only the modules that get imported:
+# the kubernetes client's thousands of typed models are not among them.
+RUN /opt/sidecar/bin/pip install --no-cache-dir --no-deps /src \
+ && /opt/sidecar/bin/pip uninstall --yes pip setuptools \
+ && env -u PYTHONDONTWRITEBYTECODE /opt/sidecar/bin/python -c \
+    "import sidecar.commands.run, sidecar.commands.doctor, kubernetes.config"
+
+FROM ${BASE}
+COPY --from=build /opt/sidecar /opt/sidecar
+ENV PATH=/opt/sidecar/bin:/usr/local/bin:/usr/bin:/bin
+USER 65532:65532
+EXPOSE 9178
+ENTRYPOINT ["dranet-sidecar"]
+CMD ["run"]

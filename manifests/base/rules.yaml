@@ -1,0 +1,153 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: dranet-sidecar
+  namespace: kube-system
+spec:
+  groups:
+    - name: dranet.records
+      rules:
+        - record: hook:dranet_hook_duration_seconds_bucket:rate5m
+          expr: |
+            sum by (hook, le) (rate(dranet_hook_duration_seconds_bucket{status!="noop"}[5m]))
+        - record: hook:dranet_hook_duration_seconds:p50
+          expr: |
+            histogram_quantile(0.5, hook:dranet_hook_duration_seconds_bucket:rate5m)
+        - record: hook:dranet_hook_duration_seconds:p99
+          expr: |
+            histogram_quantile(0.99, hook:dranet_hook_duration_seconds_bucket:rate5m)
+        - record: cluster:dranet_pod_network_setup_duration_seconds:p99
+          expr: |
+            histogram_quantile(0.99,
+              sum by (le) (rate(dranet_pod_network_setup_duration_seconds_bucket[5m])))
+        - record: zone_provisioner:dranet_pods:sum
+          expr: |
+            sum by (zone, provisioner, phase) (dranet_pods
+              * on (job, instance) group_left (zone, provisioner) dranet_node_info)
+        - record: zone_provisioner:dranet_free_devices:sum
+          expr: |
+            sum by (zone, provisioner, feature, enabled) (dranet_free_devices
+              * on (job, instance) group_left (zone, provisioner) dranet_node_info)
+    - name: dranet.alerts
+      rules:
+        - alert: DranetHookFailures
+          expr: |
+            sum by (node, hook) (increase(dranet_hook_calls_total{status="failed"}[15m])) >= 3
+            and
+            sum by (node, hook) (rate(dranet_hook_calls_total{status="failed"}[15m]))
+              / sum by (node, hook) (rate(dranet_hook_calls_total{status!="noop"}[15m])) > 0.1
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Over 10% of {{ $labels.hook }} calls fail on {{ $labels.node }}."
+            runbook: docs/runbook.md#dranethookfailures
+        - alert: DranetHookNearDeadline
+          expr: |
+            histogram_quantile(0.9, sum by (node, hook, le) (rate(
+              dranet_hook_duration_seconds_bucket{hook!~".*ResourceClaims",status!="noop"}[15m]))) > 1
+            or
+            histogram_quantile(0.9, sum by (node, hook, le) (rate(
+              dranet_hook_duration_seconds_bucket{hook=~".*ResourceClaims",status!="noop"}[15m]))) > 30
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.hook }} is close to its deadline on {{ $labels.node }}."
+            runbook: docs/runbook.md#dranethookneardeadline
+        - alert: DranetHookDeadlineExceeded
+          expr: |
+            increase(dranet_hook_deadline_exceeded_total[15m]) > 0
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.hook }} ran past its deadline on {{ $labels.node }}."
+            runbook: docs/runbook.md#dranethookdeadlineexceeded
+        - alert: DranetPodStuck
+          expr: |
+            dranet_pod_oldest_waiting_seconds > 300
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "A pod on {{ $labels.node }} has waited over 5 minutes for its network."
+            runbook: docs/runbook.md#dranetpodstuck
+        - alert: DranetAttachMissed
+          expr: |
+            increase(dranet_pod_attach_missed_total[30m]) > 0
+          labels: {severity: critical}
+          annotations:
+            summary: "A pod on {{ $labels.node }} started without its network device."
+            runbook: docs/runbook.md#dranetattachmissed
+        - alert: DranetNothingPublished
+          expr: |
+            dranet_resource_slices == 0
+            or
+            (max without (feature) (sum without (enabled) (dranet_published_devices)) == 0
+              unless max without (feature) (sum without (enabled) (dranet_allocated_devices)) > 0)
+              and max without (feature) (sum without (enabled) (
+                max_over_time(dranet_published_devices[6h]))) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "The driver publishes no devices on {{ $labels.node }}."
+            runbook: docs/runbook.md#dranetnothingpublished
+        - alert: DranetDevicesMissing
+          expr: |
+            dranet_devices_missing > 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "A free device is not on the host on {{ $labels.node }}."
+            runbook: docs/runbook.md#dranetdevicesmissing
+        - alert: DranetRdmaPortDown
+          expr: |
+            dranet_rdma_port_up == 0 and max_over_time(dranet_rdma_port_up[24h]) == 1
+            unless on (job, instance, rdma_device, port) (
+              dranet_rdma_port_info{link_layer="Ethernet"}
+              and on (job, instance, device) dranet_link_info{location="pod"}
+              and on (job, instance, device) dranet_link_up == 1)
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "Port {{ $labels.port }} of {{ $labels.rdma_device }} went down on {{ $labels.node }}."
+            runbook: docs/runbook.md#dranetrdmaportdown
+        - alert: DranetRdmaPortErrors
+          expr: |
+            sum without (counter) (rate(dranet_rdma_port_events_total{
+              counter!~"port_xmit_wait|.*cnp.*|np_ecn_marked_roce_packets|RxECNMrkd"}[5m])) > 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Port {{ $labels.port }} of {{ $labels.rdma_device }} has errors on {{ $labels.node }}."
+            runbook: docs/runbook.md#dranetrdmaporterrors
+        - alert: DranetSidecarBlind
+          expr: |
+            up{job=~"dranet-sidecar.*"} == 0
+            or dranet_sidecar_source_up == 0
+            or dranet_sidecar_log_unrecognized == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "The sidecar on {{ $labels.node }} cannot see all that it should."
+            runbook: docs/runbook.md#dranetsidecarblind
+        - alert: DranetSidecarBehind
+          expr: |
+            dranet_sidecar_log_lag_bytes > 1e6
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: "The sidecar on {{ $labels.node }} is behind the driver's log."
+            runbook: docs/runbook.md#dranetsidecarbehind
+        - alert: DranetSidecarLosingEvents
+          expr: |
+            increase(dranet_sidecar_log_gaps_total[15m]) > 0
+            or increase(dranet_sidecar_discarded_lines_total[15m]) > 10
+          labels: {severity: info}
+          annotations:
+            summary: "The sidecar on {{ $labels.node }} could not count some events."
+            runbook: docs/runbook.md#dranetsidecarlosingevents
+        - alert: DranetSidecarMisconfigured
+          expr: |
+            dranet_sidecar_config_error == 1 or dranet_sidecar_checkpoint_error == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "The sidecar on {{ $labels.node }} cannot use its settings or its state folder."
+            runbook: docs/runbook.md#dranetsidecarmisconfigured

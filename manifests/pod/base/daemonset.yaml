@@ -1,0 +1,50 @@
+# What the sidecar adds to the driver's DaemonSet. Give the rendered file to `kubectl patch`.
+#
+# It has no probes: a sidecar that is unready or restarting would stall the driver's rollout.
+# Its volumes are optional and have no size limit, which would get the whole pod evicted.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: dranet
+  namespace: kube-system
+spec:
+  template:
+    spec:
+      containers:
+        - name: dranet  # stays first, so that the kubelet pulls and starts it first
+        - name: sidecar
+          image: dranet-sidecar
+          args:
+            - run
+            - --config=/etc/dranet-sidecar/config.yaml
+            - --listen=[$(NODE_IP)]:9178
+            - --state-dir=/var/lib/dranet-sidecar
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: NODE_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
+          ports:
+            - {name: sidecar-metrics, containerPort: 9178, protocol: TCP}
+          resources:
+            requests: {cpu: 10m, memory: 64Mi}
+            limits: {memory: 192Mi}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: sidecar-config, mountPath: /etc/dranet-sidecar, readOnly: true}
+            - {name: sidecar-tls, mountPath: /etc/dranet-tls, readOnly: true}
+            - {name: sidecar-state, mountPath: /var/lib/dranet-sidecar}
+      volumes:
+        - name: sidecar-config
+          configMap: {name: dranet-sidecar, optional: true}
+        - name: sidecar-tls
+          secret: {secretName: dranet-sidecar-tls, optional: true}
+        - name: sidecar-state
+          emptyDir: {}

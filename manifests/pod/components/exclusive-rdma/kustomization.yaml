@@ -1,0 +1,27 @@
+# As follow-pods, and also read RDMA devices in pods, where RDMA is in exclusive mode.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+components: [../follow-pods]
+patches:
+  - patch: |
+      apiVersion: apps/v1
+      kind: DaemonSet
+      metadata:
+        name: dranet
+        namespace: kube-system
+      spec:
+        template:
+          spec:
+            containers:
+              - name: dranet
+              - name: sidecar
+                securityContext:
+                  capabilities: {add: [NET_ADMIN, SYS_ADMIN]}
+                volumeMounts:
+                  - name: sidecar-netns
+                    mountPath: /var/run/netns
+                    mountPropagation: HostToContainer
+                    readOnly: true
+            volumes:
+              - name: sidecar-netns
+                hostPath: {path: /var/run/netns}

@@ -1,0 +1,41 @@
+"""The benchmark. Needs root and tests/install; prints Markdown tables."""
+
+import argparse
+import random
+import tempfile
+from pathlib import Path
+
+from tests.bench import fleet, scaling, soak, versus
+from tests.support import network
+from tests.support.cluster import Cluster
+from tests.support.programs import prepare_environment
+
+PARTS = {
+    "throughput": (versus.HEAD, versus.throughput),
+    "latency": (versus.HEAD, versus.latency),
+    "large-node": (versus.HEAD, versus.large_node),
+    "scaling": (scaling.HEAD, scaling.scaling),
+    "soak": (soak.HEAD, soak.soak),
+    "fleet": (fleet.HEAD, fleet.fleet),
+}
+USUAL = list(PARTS)[:4]
+
+parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
+parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: the first four")
+parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: a new one")
+args = parser.parse_args()
+if unknown := set(args.parts) - PARTS.keys():
+    parser.error(f"no such part: {', '.join(unknown)}")
+prepare_environment()
+network.isolate()
+if not network.outside:
+    parser.error("root is needed, to make a network namespace")
+print(f"Seed {args.seed}")
+with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder, "cluster")) as cluster:
+    last_head = None
+    for head, measure in (PARTS[name] for name in PARTS if name in (args.parts or USUAL)):
+        if head != last_head:
+            print(f"\n| {' | '.join(head)} |\n{'| --- ' * len(head)}|")
+        last_head = head
+        for row in measure(cluster, Path(folder), args.seed):
+            print(f"| {' | '.join(row)} |", flush=True)

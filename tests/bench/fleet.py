@@ -1,0 +1,116 @@
+"""The API sources of 200 nodes, in one process, through a restart of the API server."""
+
+import logging
+import time
+from collections import Counter
+from contextlib import contextmanager
+
+from sidecar.api.client import Client
+from sidecar.settings.live import LiveSettings
+from sidecar.sources.api import NodeSource, PodsSource, SlicesSource
+from sidecar.track.histogram import Histogram
+from tests.bench.node import nic
+from tests.support.cluster import API, resource_slice, thing
+from tests.support.programs import until
+
+HEAD = (
+    "Per sidecar",
+    "Requests",
+    "Of which watches",
+    "Bytes received",
+    "Fleet's busiest second",
+    "All up after",
+)
+NODES, PODS_A_NODE, QUIET_SECONDS, OUTAGE_SECONDS = 200, 2, 120, 30
+
+
+class Meter:
+    """Counts what passes through every client."""
+
+    def __init__(self):
+        self.requests, self.sizes = [], []
+        meter, real_open = self, Client._open
+
+        @contextmanager
+        def counted(client, method, path, query=None, body=None):
+            meter.requests.append((time.monotonic(), "watch" in (query or {})))
+            with real_open(client, method, path, query, body) as response:
+                read, stream = response.read, response.stream
+                response.read = lambda *size: meter.count(read(*size))
+                response.stream = lambda size: map(meter.count, stream(size))
+                yield response
+
+        Client._open = counted
+
+    def count(self, data):
+        self.sizes.append(len(data))
+        return data
+
+    def row(self, name, seconds=None):
+        (requests, self.requests), (sizes, self.sizes) = (self.requests, []), (self.sizes, [])
+        busiest = max(Counter(int(at) for at, _ in requests).values(), default=0)
+        counts = (len(requests), sum(watch for _, watch in requests))
+        shown = (f"{count / NODES:.1f}" for count in counts)
+        return (
+            name,
+            *shown,
+            f"{sum(sizes) / NODES:,.0f}",
+            str(busiest),
+            f"{seconds:.0f} s" if seconds else "",
+        )
+
+
+def populate(cluster, names):
+    room = {"pods": str(PODS_A_NODE)}
+    nodes = [
+        thing("v1", "Node", name, status={"allocatable": room, "capacity": room}) for name in names
+    ]
+    for node in nodes:
+        node["metadata"]["labels"] = {"fleet": "yes"}
+    claim = {
+        "devices": {
+            "requests": [{"name": "nic", "exactly": {"deviceClassName": "net", "count": 4}}]
+        }
+    }
+    pod = {
+        "nodeSelector": {"fleet": "yes"},
+        "containers": [{"name": "main", "image": "none"}],
+        "resourceClaims": [{"name": "nic", "resourceClaimTemplateName": "fleet"}],
+    }
+    cluster.create(
+        *nodes,
+        *(resource_slice(name, [nic(n) for n in range(8)]) for name in names),
+        thing(API, "ResourceClaimTemplate", "fleet", spec={"spec": claim}),
+        *(thing("v1", "Pod", f"fleet-{n}", spec=pod) for n in range(NODES * PODS_A_NODE)),
+    )
+    until(lambda: not cluster.get("pods", "--field-selector=spec.nodeName=")["items"], 600, 2)
+
+
+def fleet(cluster, folder, seed):
+    names = [f"fleet-{n}" for n in range(NODES)]
+    populate(cluster, names)
+    logging.disable()
+    meter, sources = Meter(), []
+    for name in names:
+        live = LiveSettings(None, {"kubeconfig": str(cluster.kubeconfig), "node_name": name})
+        sources += [
+            SlicesSource(live),
+            PodsSource(live, lambda: None, Histogram.empty([1])),
+            NodeSource(live),
+        ]
+
+    def seconds_until_all_up():
+        began = time.monotonic()
+        until(lambda: all(source.up for source in sources), 300)
+        return time.monotonic() - began
+
+    for source in sources:
+        source.start()
+    yield meter.row("Start", seconds_until_all_up())
+    time.sleep(QUIET_SECONDS)
+    yield meter.row(f"{QUIET_SECONDS} quiet seconds")
+    cluster.control("stop-api")
+    time.sleep(OUTAGE_SECONDS)
+    yield meter.row(f"{OUTAGE_SECONDS} s without the API server")
+    cluster.control("start-api")
+    yield meter.row("Its return", seconds_until_all_up())

@@ -1,0 +1,101 @@
+"""Each operation at its usual size and at ten times that."""
+
+import json
+import sys
+import time
+
+import msgspec
+
+from sidecar.api import objects, slices
+from sidecar.devices.inventory import Inventory
+from sidecar.settings.model import Profile, Settings
+from sidecar.sources import checkpoint
+from sidecar.tail.follow import TailState
+from tests.bench.meters import best_of, run_once
+from tests.bench.node import nic
+from tests.support.cluster import resource_slice
+from tests.support.process import Sidecar
+from tests.support.programs import ROOT, SIDECAR, sh, until
+from tests.support.story import Pipeline, Story
+from tests.support.workload import Node
+
+HEAD = ("Operation", "Usual size", "Ten times", "Growth")
+
+
+def row(name, measure, size):
+    small, large = measure(size), measure(size * 10)
+    return name, f"{small * 1000:.3g} ms", f"{large * 1000:.4g} ms", f"{large / small:.1f}"
+
+
+def scaling(cluster, folder, seed):
+    def log_of(pods):
+        log = folder / f"pods-{pods}/log/events.jsonl"
+        if not log.exists():
+            log.parent.mkdir(parents=True)
+            log.write_bytes(b"".join(Node(seed).run(pods).lines()))
+        return log
+
+    def command(*words):
+        return lambda pods: min(run_once(SIDECAR, *words, log_of(pods))[1] for _ in range(3))
+
+    def start_up(pods):
+        sidecar = Sidecar(log_of(pods).parents[1])
+        began = time.perf_counter()
+        with sidecar:
+            until(lambda: sidecar.scrape()("sidecar_events_total"), every=0.01)
+            return time.perf_counter() - began
+
+    def save(pods):
+        story = Story()
+        for n in range(pods):
+            story.prepare(f"trainer-{n:030}")
+        done = Pipeline().feed(bytes(story))
+        state = checkpoint.State(
+            TailState(), done.decoder.state, done.tracker.state, done.tracker.counts.setup
+        )
+        return best_of(5, lambda: checkpoint.save(str(folder), checkpoint.encode(state)))
+
+    def update(count):
+        texts = [
+            json.dumps(resource_slice("n", [nic(n) for n in range(at, at + 128)]))
+            for at in range(0, count, 128)
+        ]
+        settings, inventory = (
+            Settings(profiles={"p": Profile(2, {"rdma": True}, "numaNode")}),
+            Inventory(),
+        )
+
+        def work():
+            found = [
+                slices.convert(msgspec.json.decode(t, type=objects.ResourceSlice)) for t in texts
+            ]
+            inventory.update(found, [], settings, 0)
+
+        return best_of(5, work)
+
+    def emitter(*program):
+        def hooks(count):
+            runs = (
+                sh(*program, folder / "emitted", 1 << 24, count // 8).stdout.split()
+                for _ in range(5)
+            )
+            return min(float(seconds) for dropped, seconds in runs if dropped == "0")
+
+        return hooks
+
+    help_time = min(run_once(SIDECAR, "--help")[1] for _ in range(5))
+    yield "`--help`", f"{help_time * 1000:.3g} ms", "", ""
+    yield row("Start to first counts, 10,000 events in the log", start_up, 540)
+    yield row("`replay`, 100,000 events", command("replay"), 5400)
+    yield row("`report`, 100,000 events", command("report"), 5400)
+    yield row("`report --pod`, 100,000 events", command("report", "--pod", "ml/trainer-7"), 5400)
+    yield row("Checkpoint, 1,000 open pods", save, 1000)
+    yield row("Slice update, 128 devices", update, 128)
+    yield row("Slice update, 1,280 devices", update, 1280)
+    sh("go", "build", "-o", folder / "driver", ".", cwd=ROOT / "tests/programs/driver")
+    yield row("400 hooks through the Go emitter", emitter(folder / "driver", "flood"), 400)
+    yield row(
+        "400 hooks through the Python emitter",
+        emitter(sys.executable, ROOT / "tests/programs/flood.py"),
+        400,
+    )

@@ -1,0 +1,138 @@
+"""Each alert fires in one case, stays quiet in another, and has its runbook entry."""
+
+import re
+
+import pytest
+import yaml
+
+from sidecar.metrics.catalog import SECTIONS
+from tests.support.manifests import MANIFESTS, write_rules
+from tests.support.programs import ROOT, need, sh
+
+RULES = yaml.safe_load((MANIFESTS / "base/rules.yaml").read_text())["spec"]["groups"]
+ALERTS = [rule["alert"] for group in RULES for rule in group["rules"] if "alert" in rule]
+
+
+def calls(failed, noop="0+0x30"):
+    rates = {"failed": failed, "success": "0+10x30", "noop": noop}
+    return {f'hook_calls_total{{hook="H",status="{status}"}}': v for status, v in rates.items()}
+
+
+def all_within(hook, bound):
+    name = f'hook_duration_seconds_bucket{{hook="{hook}",status="success",le="%s"}}'
+    return {
+        name % le: f"0+{int(float(le) >= bound)}x30"
+        for le in ("0.5", "1.0", "2.0", "30.0", "45.0", "+Inf")
+    }
+
+
+def devices(kind, values):
+    return {f'{kind}_devices{{feature="rdma",enabled="true"}}': values}
+
+
+PORT = 'rdma_port_up{rdma_device="r",port="1"}'
+IN_POD = {
+    'rdma_port_info{rdma_device="r",port="1",device="d",link_layer="Ethernet"}': "1x30",
+    'link_info{device="d",location="pod"}': "1x30",
+    'link_up{device="d"}': "1x30",
+}
+# For each alert, the series of cases that fire and of cases that do not; a value a minute.
+CASES = {
+    "DranetHookFailures": ([calls("0+2x30", noop="0+999x30")], [calls("0+1x30")]),
+    "DranetHookNearDeadline": (
+        [all_within("RunPodSandbox", 2), all_within("PrepareResourceClaims", 45)],
+        [all_within("RunPodSandbox", 0.5), all_within("PrepareResourceClaims", 2)],
+    ),
+    "DranetHookDeadlineExceeded": (
+        [{"hook_deadline_exceeded_total": "0x25 1x5"}],
+        [{"hook_deadline_exceeded_total": "4x30"}],
+    ),
+    "DranetPodStuck": (
+        [{"pod_oldest_waiting_seconds": "0+60x30"}],
+        [{"pod_oldest_waiting_seconds": "90x30"}],
+    ),
+    "DranetAttachMissed": (
+        [{"pod_attach_missed_total": "0x25 1x5"}],
+        [{"pod_attach_missed_total": "3x30"}],
+    ),
+    "DranetNothingPublished": (
+        [
+            {"resource_slices": "0x30"},
+            devices("published", "4x5 0x25") | devices("allocated", "0x30"),
+        ],
+        [
+            {"resource_slices": "1x30"} | devices("published", "0x30"),
+            devices("published", "4x5 0x25") | devices("allocated", "0x5 4x25"),
+        ],
+    ),
+    "DranetDevicesMissing": ([{"devices_missing": "1x30"}], [{"devices_missing": "0x28 1 1"}]),
+    "DranetRdmaPortDown": ([{PORT: "1x5 0x25"}], [{PORT: "0x30"}, {PORT: "1x5 0x25"} | IN_POD]),
+    "DranetRdmaPortErrors": (
+        [{'rdma_port_events_total{counter="symbol_error"}': "0+600x30"}],
+        [
+            {'rdma_port_events_total{counter="np_cnp_sent"}': "0+600x30"},
+            {'rdma_port_events_total{counter="cnpSent"}': "0+600x30"},
+        ],
+    ),
+    "DranetSidecarBlind": (
+        [
+            {"sidecar_source_up": "0x30"},
+            {"sidecar_log_unrecognized": "1x30"},
+            {'up{job="dranet-sidecar"}': "0x30"},
+        ],
+        [{"sidecar_source_up": "1x27 0x3", 'up{job="other"}': "0x30"}],
+    ),
+    "DranetSidecarBehind": (
+        [{"sidecar_log_lag_bytes": "2000000x30"}],
+        [{"sidecar_log_lag_bytes": "900x30"}],
+    ),
+    "DranetSidecarLosingEvents": (
+        [{"sidecar_log_gaps_total": "0x25 1x5"}, {"sidecar_discarded_lines_total": "0+5x30"}],
+        [{"sidecar_discarded_lines_total": "0x25 1x5"}],
+    ),
+    "DranetSidecarMisconfigured": (
+        [
+            {"sidecar_config_error": "1x30"},
+            {"sidecar_config_error": "0x30", "sidecar_checkpoint_error": "1x30"},
+        ],
+        [{"sidecar_config_error": "0x30"}],
+    ),
+}
+
+
+def case(alert, series, fires):
+    return {
+        "interval": "1m",
+        "input_series": [
+            {"series": name if name.startswith("up{") else f"dranet_{name}", "values": values}
+            for name, values in series.items()
+        ],
+        "promql_expr_test": [
+            {
+                "expr": f'count(ALERTS{{alertname="{alert}",alertstate="firing"}})',
+                "eval_time": "30m",
+                "exp_samples": [{"labels": "{}", "value": 1}] if fires else [],
+            }
+        ],
+    }
+
+
+@pytest.mark.parametrize("alert", ALERTS)
+def test_alert(alert, tmp_path):
+    need("promtool")
+    firing, quiet = CASES[alert]
+    tests = [case(alert, s, True) for s in firing] + [case(alert, s, False) for s in quiet]
+    (tmp_path / "t.yaml").write_text(
+        yaml.safe_dump({"rule_files": [str(write_rules(tmp_path))], "tests": tests})
+    )
+    sh("promtool", "test", "rules", tmp_path / "t.yaml")
+    assert f"## {alert}\n" in (ROOT / "docs/runbook.md").read_text()
+
+
+def test_rules_dashboard_and_docs_name_only_metrics_that_exist():
+    declared = {metric.name for metrics in SECTIONS.values() for metric in metrics}
+    for file in [*MANIFESTS.glob("base/*"), *ROOT.glob("docs/*.md"), ROOT / "README.md"]:
+        names = re.findall(
+            r"(?<![:\w])dranet_(?!driver_[a-z]+_plugin|driver_pub)\w*[a-z]\b", file.read_text()
+        )
+        assert {re.sub("_(bucket|count|sum)$", "", name) for name in names} <= declared, file

@@ -139,6 +139,7 @@ def test_label_text_stays_text():
         ("error moving network device x: failed to set up interface x: busy", "MoveFailed"),
         ("routes[0].gateway: invalid IP address format 'x'", "InvalidConfig"),
         ("error moving RDMA device mlx5_0 to namespace x: busy", "RDMAFailed"),
+        ("Link\u00a0not  found", "DeviceNotFound"),
         ("something new", "Other"),
         (None, "Other"),
     ],

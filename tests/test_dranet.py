@@ -121,7 +121,7 @@ def test_every_wrapping_gives_the_same_counts(run):
     assert counts(log, step=1) == expected
     assert counts(log.replace(b" stderr F ", b" ")) == expected  # kubectl logs --timestamps
     assert counts(re.sub(rb"(?m)^\S+ stderr F ", b"", log)) == expected  # kubectl logs
-    assert counts(b"\xef\xbb\xbf" + log.replace(b"\n", b"\r\n")) == expected
+    assert counts(b"\xef\xbb\xbf" + log.replace(b"\n", b"  \r\n")) == expected
     assert counts(b"".join(map(in_parts, log.splitlines(keepends=True))), step=7) == expected
 
 

@@ -112,5 +112,5 @@ def test_a_typical_node_stays_under_a_thousand_series(start, net, cluster, node,
     sidecar.wait("driver_starts_total", 2)
     resource_counts = 3 * 8  # which only a real RDMA device has
     series = len(sidecar.wait("sidecar_source_up", 6)) + resource_counts
-    print(series)
+    print(f"{series} series")
     assert 800 < series < 1000

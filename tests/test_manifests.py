@@ -160,7 +160,8 @@ def as_container(spec, volumes, program, env):
         steps.append(f"mount --mkdir -o bind,{mode} {source} {mount['mountPath']}")
     user = spec["securityContext"]
     arguments = [re.sub(r"\$\((\w+)\)", lambda name: env[name[1]], word) for word in spec["args"]]
-    drop = f"--reuid={user['runAsUser']} --regid={user['runAsGroup']} --clear-groups --bounding-set=-all"
+    drop = f"--reuid={user['runAsUser']} --regid={user['runAsGroup']} --clear-groups"
+    drop += " --bounding-set=-all"
     steps.append(f"exec setpriv {drop} --no-new-privs {program} {shlex.join(arguments)}")
     return ["unshare", "--mount", "sh", "-ec", "\n".join(steps)]
 

@@ -31,11 +31,6 @@ def devices(kind, values):
 
 
 PORT = 'rdma_port_up{rdma_device="r",port="1"}'
-IN_POD = {
-    'rdma_port_info{rdma_device="r",port="1",device="d",link_layer="Ethernet"}': "1x30",
-    'link_info{device="d",location="pod"}': "1x30",
-    'link_up{device="d"}': "1x30",
-}
 # For each alert, the series of cases that fire and of cases that do not; a value a minute.
 CASES = {
     "DranetHookFailures": ([calls("0+2x30", noop="0+999x30")], [calls("0+1x30")]),
@@ -66,7 +61,7 @@ CASES = {
         ],
     ),
     "DranetDevicesMissing": ([{"devices_missing": "1x30"}], [{"devices_missing": "0x28 1 1"}]),
-    "DranetRdmaPortDown": ([{PORT: "1x5 0x25"}], [{PORT: "0x30"}, {PORT: "1x5 0x25"} | IN_POD]),
+    "DranetRdmaPortDown": ([{PORT: "1x5 0x25"}], [{PORT: "0x30"}, {PORT: "1x28 0 0"}]),
     "DranetRdmaPortErrors": (
         [{'rdma_port_events_total{counter="symbol_error"}': "0+600x30"}],
         [

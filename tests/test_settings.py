@@ -37,12 +37,13 @@ def test_the_example_fits_the_schema():
         ("\nlinks: {include: '('}", "f:2: links: `include` is not a regular expression"),
         ("tls: {client_ca_file: x}", "f:1: tls: `client_ca_file` and `allowed_names`"),
         ("state-dir: a\nstate_dir: b", "f:2: state_dir: already set on line 1"),
+        ("a.*b: 1", "f:1: a.*b: unknown key"),
         ("a: [", "f:1: not valid YAML"),
         ("- a", "f:1: expected lines of `key: value`"),
         ("a: &a [*a, *a]", "f: more than 20000 values"),
         ("#" * 2**20 + "#", "f: larger than the limit"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_mistake_is_named_with_its_place(text, message):
     with pytest.raises(UserError) as refused:

@@ -99,10 +99,6 @@ spec:
         - alert: DranetRdmaPortDown
           expr: |
             dranet_rdma_port_up == 0 and max_over_time(dranet_rdma_port_up[24h]) == 1
-            unless on (job, instance, rdma_device, port) (
-              dranet_rdma_port_info{link_layer="Ethernet"}
-              and on (job, instance, device) dranet_link_info{location="pod"}
-              and on (job, instance, device) dranet_link_up == 1)
           for: 5m
           labels: {severity: warning}
           annotations:

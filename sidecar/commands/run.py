@@ -3,6 +3,7 @@
 import gc
 import logging
 import signal
+import sys
 from argparse import Namespace
 from collections.abc import Callable
 
@@ -39,6 +40,8 @@ def serve(
     # Blocked before any thread starts, so that all of them leave the signals to this one.
     signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
     gc.freeze()
+    # Shorter than a chunk of the log takes, or a busy tailer starves the server of the GIL.
+    sys.setswitchinterval(0.0001)
     secure = tls.is_required(sidecar.settings.current)
     certificate = tls.Certificate() if secure else None
     http = server.Server(Routes(sidecar, secure, banner), certificate)

@@ -71,7 +71,7 @@ class SavedLogs:
             events = self.decoder.decode(item.lines, item.log.origin)
             if not useful.get(item.log.family):
                 useful[item.log.family] = self.decoder.recognised(events, item.log.origin)
-            if self._strict or not self._first_problem:
+            if self._strict:
                 self._line += item.line_count
             yield events
             done += len(item.lines or b"")
@@ -92,7 +92,7 @@ class SavedLogs:
         if blindness := self.decoder.blindness():
             self._say(blindness)
         if (bad := sum(self.decoder.state.discarded.values())) and not self._strict:
-            self._say(f"bad lines skipped: {bad}; the first is {self._first_problem}")
+            self._say(f"bad lines skipped: {bad}; `replay --strict` names each")
 
     def _chunks(self) -> Iterator[Chunk | Gap]:
         for name in self._names:
@@ -109,10 +109,9 @@ class SavedLogs:
                     raise UserError(follower.problem)
 
     def _bad_line(self, index: int, problem: jsonl.BadLine) -> None:
-        place = f"{self._path}:{self._line + index}: {problem}"
-        self._first_problem = self._first_problem or place
+        self._first_problem = self._first_problem or str(problem)
         if self._strict:
-            self._say(place)
+            self._say(f"{self._path}:{self._line + index}: {problem}")
 
     def _say(self, message: str) -> None:
         if not self._quiet:

@@ -47,7 +47,7 @@ class Decoder:
 
     @cached_property
     def _rules(self) -> dict[str, list[tuple[re.Pattern[str], messages.Handler]]]:
-        return messages.by_first_word()
+        return messages.by_start()
 
     def decode(self, lines: bytes | None, origin: str = "") -> list[Event]:
         """Decode lines that each end in a newline. None stands for one line that was too long."""
@@ -77,7 +77,7 @@ class Decoder:
             return f"the driver logs at --v={run.level}, which hides its calls; use --v=4"
         if run.strange_hook_lines >= _STRANGE_LIMIT:
             return "the driver's hook lines are not recognised; their wording may have changed"
-        if run.ignored and not run.understood:
+        if run.has_lines and not run.understood:
             return "no line of the driver's log is recognised; is it DraNet, at --v=4?"
         return None
 
@@ -90,48 +90,50 @@ class Decoder:
             state.text_logs = [*state.text_logs[-_MAX_ORIGINS:], origin]
         events: list[Event] = []
         if origin not in state.text_logs:
-            for index, line in _numbered(data):
-                if line.strip():
-                    events += self._json_line(index, line.removeprefix(BOM_UTF8), strict=True)
+            # Latin-1 leaves each byte as it is, so that bad UTF-8 is refused and not altered.
+            for index, line in _numbered(data.decode("latin-1")):
+                if raw := line.encode("latin-1").removeprefix(BOM_UTF8).strip():
+                    events += self._json_line(index, raw, strict=True)
             return state.overlap.from_json(events)
-        if state.parts or b" P " in data:
+        if state.parts or frames.may_have_parts(data):
             data, too_long = frames.join_parts(data, state.parts, origin)
             events += [self._discard(index, _TOO_LONG) for index in too_long]
             if len(state.parts) > _MAX_ORIGINS:
                 del state.parts[next(iter(state.parts))]
-        return events + self._text_log(_numbered(data))
+        return events + self._text_log(data.decode(errors="replace"))
 
-    def _text_log(self, lines: Iterable[tuple[int, bytes]]) -> list[Event]:
-        state, rules = self.state, self._rules
+    def _text_log(self, text: str) -> list[Event]:
+        state, rules_for = self.state, self._rules.get
         run, events = state.run, list[Event]()
         out: list[Timed] = []
-        last_head = ""
-        for index, raw in lines:
-            head, found, message = raw.decode(errors="replace").partition("] ")
-            if not found or "{" in head:
-                if raw:
-                    events += self._other_line(index, raw, out)
+        skip = 2 + messages.START_LENGTH
+        for index, line in _numbered(text):
+            end = line.find("] ")
+            head = line[:end]
+            if end < 0 or "{" in head:
+                if payload := frames.json_event(line):
+                    # JSON first: it decides whether the text lines before it still count.
+                    found = state.overlap.from_json(self._json_line(index, payload, strict=False))
+                    events += self._take(out) + found
                 continue
-            for pattern, handler in rules.get(message[: message.find(" ")], ()):
-                if (match := pattern.match(message)) and frames.KLOG_HEAD.fullmatch(head):
+            for pattern, handler in rules_for(line[end + 2 : end + skip], ()):
+                if (match := pattern.match(line, end + 2)) and ".go:" in head:
                     try:
-                        handler(run, out, head, *match.groups())
-                    except ValueError as error:
+                        if handler is None:
+                            events += self._restart(times.event_time(head), out)
+                            run = state.run
+                        else:
+                            handler(run, out, head, *match.groups())
+                    except (ValueError, IndexError) as error:
                         events.append(self._discard(index, BadLine("bad_value", str(error))))
-                    else:
-                        last_head = head
+                    run.understood = True
                     break
             else:
-                run.ignored = True
-                if message.startswith(messages.DRIVER_START):
-                    events += self._restart(index, head, out)
-                    run = state.run
-                elif "nri_hooks" in head and _HOOK_NAME.search(message, 0, 40):
-                    run.strange_hook_lines += 1
-        if last_head:
-            run.understood = True
-            if out:
-                run.release_due(out[-1].time, out)
+                if "nri_hooks" in head:
+                    run.strange_hook_lines += bool(_HOOK_NAME.search(line, end, end + 40))
+        run.has_lines = True
+        if out:
+            run.release_due(out[-1].time, out)
         run.trim()
         return events + self._take(out)
 
@@ -143,29 +145,13 @@ class Decoder:
         out.clear()
         return events
 
-    def _restart(self, index: int, head: str, out: list[Timed]) -> list[Event]:
-        if not frames.KLOG_HEAD.fullmatch(head):
-            return []
-        try:
-            time = times.event_time(head)
-        except ValueError as error:
-            return [self._discard(index, BadLine("bad_time", str(error)))]
+    def _restart(self, time: datetime, out: list[Timed]) -> list[Event]:
         old = self.state.run
         old.release_due(None, out)
         dra.cut_short(old, out, time)
         events = self._take(out)
-        self.state.run = Run(started=time, seen_whole=True, understood=True)
+        self.state.run = Run(started=time, seen_whole=True)
         return events + self.state.overlap.from_text([DriverStart(time)], time)
-
-    def _other_line(self, index: int, line: bytes, out: list[Timed]) -> list[Event]:
-        prefix = frames.PREFIX.match(line)
-        payload = line[prefix.end() :] if prefix else line
-        if not payload.startswith(b"{") or b'"event"' not in payload:
-            self.state.run.ignored = True
-            return []
-        # JSON first: it decides whether the text lines before it still count.
-        events = self.state.overlap.from_json(self._json_line(index, payload, strict=False))
-        return self._take(out) + events
 
     def _json_line(self, index: int, raw: bytes, strict: bool) -> list[Event]:
         try:
@@ -184,9 +170,9 @@ class Decoder:
         return LostLine()
 
 
-def _numbered(data: bytes) -> Iterable[tuple[int, bytes]]:
+def _numbered(text: str) -> Iterable[tuple[int, str]]:
     """A run of NULs, which a crash or a truncation leaves, ends a line too."""
-    lines = enumerate(data.split(b"\n"))
-    if b"\0" not in data and b"\r" not in data:
+    lines = enumerate(text.split("\n"))
+    if "\0" not in text and "\r" not in text:
         return lines
-    return ((index, part) for index, line in lines for part in re.split(b"[\0\r]+", line))
+    return ((index, part) for index, line in lines for part in re.split("[\0\r]+", line))

@@ -6,10 +6,21 @@ MAX_LINE = 1 << 20
 
 _TIME = r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)"
 _PREFIX = rf"{_TIME} (?:std(?:out|err) F(?::\S*)?(?: |$))?"
-PREFIX = re.compile(_PREFIX.encode())
-KLOG_HEAD = re.compile(rf"(?:{_PREFIX})?[IWEF]\d{{4}} \d\d:\d\d:\d\d\.\d{{6}} +\d+ \S+:\d+")
-IS_TEXT_LOG = re.compile(rf"(?:^|\0)(?:{_TIME} |{KLOG_HEAD.pattern}\] )".encode(), re.MULTILINE)
+_JSON = re.compile(rf"(?:{_PREFIX})?(?={{)")
+_KLOG_HEAD = r"[IWEF]\d{4} \d\d:\d\d:\d\d\.\d{6} +\d+ \S+:\d+\] "
+IS_TEXT_LOG = re.compile(rf"(?:^|\0)(?:{_TIME} |{_KLOG_HEAD})".encode(), re.MULTILINE)
+_PART = re.compile(b"P (?<=[rt] P )")  # from its rarest letter, for speed
 _FRAME = re.compile(rf"({_TIME} (stdout|stderr)) ([PF])(?::\S*)? ?".encode())
+
+
+def json_event(line: str) -> bytes | None:
+    """The JSON event that a driver printed among its other lines."""
+    start = _JSON.match(line)
+    return line[start.end() :].encode() if start and '"event"' in line else None
+
+
+def may_have_parts(data: bytes) -> bool:
+    return _PART.search(data) is not None
 
 
 def join_parts(data: bytes, parts: dict[str, bytes], origin: str) -> tuple[bytes, list[int]]:

@@ -12,7 +12,6 @@ from sidecar.decode.events import KINDS, Written
 # writer can know, found back between all values, proves that each line held exactly one.
 _MARK = int.from_bytes(os.urandom(3)) + (1 << 24)
 _SEPARATOR = b",%d," % _MARK
-_EVENTS = list[Written]
 _LEAP_SECOND = re.compile(r"(?<=:59:)60")
 _SALVAGE_TRIES = 8
 _REASON_BY_KEY = {"time": "bad_time", "duration_seconds": "bad_duration", "v": "unknown_version"}
@@ -24,6 +23,12 @@ class BadLine(Exception):
         self.reason = reason
 
 
+class _Batch(msgspec.Struct, array_like=True):
+    """msgspec prepares a struct's types once, but a bare list's at every call."""
+
+    events: list[Written]
+
+
 def decode_all(lines: bytes) -> list[Written] | None:
     """Decode whole lines in one call, or give None if any of them needs a closer look."""
     joined = lines.replace(b"\n", _SEPARATOR)
@@ -32,10 +37,9 @@ def decode_all(lines: bytes) -> list[Written] | None:
         values = orjson.loads(b"[%b0]" % joined)
         if values[1::2] != [_MARK] * count or len(values) != 2 * count + 1:
             return None
-        events: list[Written] = msgspec.convert(values[:-1:2], _EVENTS)
+        return msgspec.convert([values[:-1:2]], _Batch).events
     except (orjson.JSONDecodeError, msgspec.ValidationError):
         return None
-    return events
 
 
 def decode_one(line: bytes) -> Written | None:
@@ -53,14 +57,14 @@ def decode_one(line: bytes) -> Written | None:
     if isinstance(value.get("time"), str):
         value["time"] = _LEAP_SECOND.sub("59", value["time"], count=1)
     try:
-        event: Written = msgspec.convert(value, Written)
+        return msgspec.convert([[value]], _Batch).events[0]
     except msgspec.ValidationError as error:
-        detail = str(error)[:200]
-        key = detail.rpartition("$.")[2].rstrip("`")
+        problem, _, place = str(error).rpartition(" - at `$[0][0]")
+        key = place.strip(".`")
+        detail = f"{key}: {problem[:200]}" if key else problem[:200]
         missing = detail.startswith("Object missing")
         reason = "missing_key" if missing else _REASON_BY_KEY.get(key, "bad_value")
         raise BadLine(reason, detail) from None
-    return event
 
 
 def salvage(line: bytes) -> list[Written]:

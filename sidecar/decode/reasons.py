@@ -8,7 +8,7 @@ MAX_ERROR_LENGTH = 500
 # The first match wins: causes come before the steps whose messages wrap them.
 _PATTERNS = {
     "DHCPTimeout": r"dhcp.*(deadline exceeded|timeout|timed out|no matching response)",
-    "InvalidConfig": r"\b(interface|routes|rules|neighbors|ethtool)(\[\d+\]|\.\w+|:)\S* "
+    "InvalidConfig": r"(^|: )(interface|routes|rules|neighbors|ethtool)[\[.:]\S* "
     r"|unmarshal|not supported (for|by|when)|exceeds parent pf",
     "DHCPFailed": r"dhcp",
     "DeviceNotFound": r"link not found|no such device|not found in (inventory|store)"
@@ -25,8 +25,11 @@ _PATTERNS = {
     "Timeout": r"deadline exceeded|timed out|timeout",
 }
 REASONS = (*_PATTERNS, OTHER)
+_COMPILED = [(name, re.compile(pattern)) for name, pattern in _PATTERNS.items()]
 
 
 def reason_for(error: str | None) -> str:
-    text = (error or "")[:MAX_ERROR_LENGTH].lower()
-    return next((name for name, pattern in _PATTERNS.items() if re.search(pattern, text)), OTHER)
+    if not error:
+        return OTHER
+    text = " ".join(error[:MAX_ERROR_LENGTH].lower().split())
+    return next((name for name, pattern in _COMPILED if pattern.search(text)), OTHER)

@@ -107,7 +107,8 @@ def _explain(error: msgspec.ValidationError) -> tuple[str, str]:
 def _name_entry(key: str, values: dict[str, Any]) -> str:
     """msgspec does not say which entry of a mapping is wrong, so try them one by one."""
     section, star, _ = key.partition(".*")
-    for name, value in values[section].items() if star else ():
+    entries = values.get(section)
+    for name, value in entries.items() if star and isinstance(entries, dict) else ():
         try:
             msgspec.convert({section: {name: value}}, Settings, strict=False)
         except msgspec.ValidationError:
@@ -116,5 +117,5 @@ def _name_entry(key: str, values: dict[str, Any]) -> str:
 
 
 def _matches(key: str, known: str) -> bool:
-    pattern = re.escape(re.sub(r"\[\d+\]$", "", key)).replace(r"\*", ".+")
+    pattern = re.escape(re.sub(r"\[\d+\]$", "", key)).replace(r"\*", ".+", 1)
     return re.fullmatch(pattern, known, re.DOTALL) is not None

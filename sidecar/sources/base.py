@@ -91,7 +91,8 @@ class Source(ABC, Generic[T]):
 
     def _changed(self) -> None:
         self._on_change()
-        self.tried.set()
+        if not self.tried.is_set():
+            self.tried.set()
 
     def _run(self) -> None:
         me, failures = threading.current_thread(), 0

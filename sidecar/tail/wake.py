@@ -1,10 +1,9 @@
 """Wake the tailer when a log's folder changes. It is a hint: the tailer also polls."""
 
 import os
-import threading
+import select
 import time
 from collections.abc import Iterable
-from queue import Empty, SimpleQueue
 
 from watchdog.observers.inotify_c import (
     CallbackId,
@@ -28,24 +27,35 @@ _GATHER_SECONDS = 0.005
 
 
 class Waker:
-    """Uses watchdog's inotify layer: its Observer passes each event through four threads."""
+    """Waits on watchdog's inotify layer itself: its Observer passes events through four threads."""
 
     def __init__(self) -> None:
-        self._hints: SimpleQueue[bool] = SimpleQueue()
         self._inotify: InotifyFD | None = None
         self._watches: dict[tuple[str, int], WatchDescriptor] = {}
+        self._bell = os.eventfd(0)
+        self._poller = select.poll()
+        self._poller.register(self._bell, select.POLLIN)
+        self._rescan, self._woken_at = False, 0.0
 
-    def wake(self, rescan: bool = False) -> None:
-        self._hints.put(rescan)
+    def wake(self) -> None:
+        """May be called from any thread."""
+        os.eventfd_write(self._bell, 1)
 
     def wait(self, seconds: float) -> bool:
         """Whether names may have changed. False too when only time has passed."""
-        try:
-            rescan = self._hints.get(timeout=seconds)
-        except Empty:
-            return False
-        while not self._hints.empty():
-            rescan |= self._hints.get()
+        ready = self._poller.poll(0 if self._rescan else seconds * 1000)
+        if ready and (early := self._woken_at + _GATHER_SECONDS - time.monotonic()) > 0:
+            time.sleep(early)
+        for fd, _ in ready:
+            self._woken_at = time.monotonic()
+            if fd == self._bell:
+                os.eventfd_read(fd)
+            elif self._inotify:
+                for event in self._inotify.read_events():
+                    if not event.is_modify:
+                        self._rescan = True
+                        self._inotify.handle_event(event)
+        rescan, self._rescan = self._rescan, False
         return rescan
 
     def watch(self, folders: Iterable[str]) -> None:
@@ -55,7 +65,7 @@ class Waker:
             return
         if self._inotify is None:
             self._inotify = InotifyFD()
-            threading.Thread(target=self._listen, args=[self._inotify], daemon=True).start()
+            self._poller.register(self._inotify._inotify_fd, select.POLLIN)
         for key in self._watches.keys() - wanted:
             self._inotify.remove_callbacks([(self._watches.pop(key), CallbackId(hash(key)))])
         for key in wanted - self._watches.keys():
@@ -63,24 +73,17 @@ class Waker:
             self._watches[key] = self._inotify.add_callback(
                 os.fsencode(key[0]), mask, self, CallbackId(hash(key))
             )
-            self.wake(rescan=True)
-
-    def _listen(self, inotify: InotifyFD) -> None:
-        while True:
-            for event in inotify.read_events():
-                inotify.handle_event(event)
-            time.sleep(_GATHER_SECONDS)
-
-    def on_event(self, event: InotifyEvent) -> None:
-        self.wake(rescan=not event.is_modify)
+            self._rescan = True
 
     def on_watch_deleted(self, wd: WatchDescriptor) -> None:
         # The next folder of this name may even get the same inode.
         self._watches = {key: other for key, other in self._watches.items() if other != wd}
-        self.wake(rescan=True)
+
+    def on_event(self, event: InotifyEvent) -> None:
+        """This and the next two are watchdog's callbacks for what `wait` has already seen."""
 
     def on_queue_overflow(self) -> None:
-        self.wake(rescan=True)
+        pass
 
     def on_events_lost(self) -> None:
-        """Already handled as the overflow."""
+        pass

@@ -14,7 +14,7 @@ LABEL_CAPS = {"hook": 32, "reason": 64, "runtime_handler": 16}
 _ALWAYS_ALLOWED: dict[str, Container[str]] = {"hook": HOOKS, "reason": REASONS}
 
 
-class HookCounts(Struct):
+class HookCounts(Struct, gc=False):
     calls: dict[str, Histogram] = {}  # by status
     claims: dict[str, Histogram] = {}  # by status
     errors: dict[str, int] = {}  # by reason
@@ -33,7 +33,7 @@ class PodNote(Struct):
     detail: str = ""
 
 
-class Counts(Struct):
+class Counts(Struct, gc=False):
     bounds: tuple[float, ...]
     setup: Histogram
     teardown: Histogram

@@ -11,7 +11,7 @@ from msgspec import Struct
 Exemplar = tuple[float, str | None, datetime]
 
 
-class Histogram(Struct):
+class Histogram(Struct, gc=False):
     bounds: tuple[float, ...]
     counts: list[int]  # by bucket, not cumulative; the last has no bound
     exemplars: list[Exemplar | None]

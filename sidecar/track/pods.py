@@ -30,7 +30,7 @@ _SAME_TEARDOWN_SECONDS = 600
 _GONE_SECONDS, _FORGOTTEN_SECONDS = 30, 600
 
 
-class Pod(Struct, omit_defaults=True):
+class Pod(Struct, omit_defaults=True, gc=False):
     key: str
     name: str | None
     began: datetime
@@ -79,11 +79,11 @@ class Pods:
         uid, status = result.claim_uid, result.status
         key = result.pod_uid or (call and (call.pod_uid or call.pod)) or result.pod
         owner = self._owner.get(uid)
-        if status == NOOP or (status == UNKNOWN and not key):
+        if status != SUCCESS and (status == NOOP or (status == UNKNOWN and not key)):
             return
         key = key or (owner.key if owner else NAMELESS + uid[:256])
         pod = self.all.get(key) or self._add(key, result.pod, call or result)
-        if call:
+        if call and not (call.pod and call.pod_uid):
             call.pod_uid = key
             call.pod = pod.name = pod.name or result.pod or call.pod
         pod.last = result.time
@@ -98,14 +98,15 @@ class Pods:
             pod.prepared.add(uid)
         elif status == FAILED:
             pod.problem = result.reason or (result.error or "")[:200] or "prepare failed"
-        if key.startswith(NAMELESS):
+        if not result.pod_uid and key.startswith(NAMELESS):
             self.waiting.pop(key, None)
             if _waits(pod):
                 self.waiting[key] = pod
 
     def _add(self, key: str, name: str | None, first: HookStart | ClaimResult) -> Pod:
         pod = Pod(key, name, first.time, first.time, self.state.gaps, {}, set())
-        pod.timed = isinstance(first, HookStart)
+        if type(first) is not HookStart:
+            pod.timed = False
         self.all[key] = self.waiting[key] = pod
         return pod
 
@@ -128,7 +129,7 @@ class Pods:
         pod = self._owner.get(uid)
         if pod is None:
             return None
-        if call:
+        if call and not call.pod:
             call.pod = pod.name
         if result.status != FAILED:
             del self._owner[uid], pod.claims[uid]
@@ -216,8 +217,9 @@ class Pods:
         self._on_missed(note)
 
     def _forget(self, pod: Pod) -> None:
-        for index in (self.all, self.waiting, self._stopped):
-            index.pop(pod.key, None)
+        del self.all[pod.key]
+        self.waiting.pop(pod.key, None)
+        self._stopped.pop(pod.key, None)
         for uid in pod.claims:
             del self._owner[uid]
 

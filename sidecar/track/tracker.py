@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec import Struct, field
 
 from sidecar.decode.events import (
+    CREATE,
     FAILED,
     MAX_SECONDS,
     NOT_KNOWN,
@@ -55,6 +56,7 @@ class Tracker:
         self.counts = self.state.counts
         self.counts.rebound(settings.buckets, settings.pod_buckets)
         self.pods = Pods(self.state.pods, self.counts, on_missed)
+        self._late, self._pod_by_key = self.state.late, self.pods.all.get
         self.live_pods: Mapping[str, LivePod] = {}
         self._until_sweep = 0
         self.configure(settings)
@@ -62,6 +64,7 @@ class Tracker:
     def configure(self, settings: Settings) -> None:
         self._settings = settings
         self._deadlines = DEADLINES | settings.deadlines
+        self._shortest_deadline = min(self._deadlines.values())
 
     def apply(self, events: Sequence[Event], not_after: datetime | None = None) -> None:
         """`not_after` is the wall clock, if any: a line from the future must expire nothing."""
@@ -104,9 +107,11 @@ class Tracker:
                 if not 0 <= seconds <= MAX_SECONDS:
                     bump(counts.anomalies, "clock_step")
                     seconds = None
-            if pod := self.pods.all.get(start.pod_uid or pod_name or ""):
-                pod.name = pod.name or pod_name
-                self.pods.hook_ended(pod, name, status, start.time, end.time, end.error)
+            if pod := self._pod_by_key(start.pod_uid or pod_name or ""):
+                if not pod.name:
+                    pod.name = pod_name
+                if name != PREPARE and (name != CREATE or pod.stopped or not pod.attached):
+                    self.pods.hook_ended(pod, name, status, start.time, end.time, end.error)
             elif status == FAILED and name == PREPARE:
                 self.pods.prepare_failed(start, end.error)
 
@@ -120,10 +125,10 @@ class Tracker:
                 table = counts.sandboxes.get(handler) or self._sandboxes(handler)
                 histogram = table.get(status) or counts.histogram(table, status)
                 histogram.observe(seconds, pod_name, end.time)
-        if (late := self.state.late) and start is not None and end.id in late:
-            late.remove(end.id)
-        elif seconds is not None and seconds > self._deadlines.get(name, _NEVER):
-            hook.late += 1
+        if self._late and start is not None and end.id in self._late:
+            self._late.remove(end.id)
+        elif seconds is not None and seconds > self._shortest_deadline:
+            hook.late += seconds > self._deadlines.get(name, _NEVER)
         if status == FAILED or end.error:
             counts.failure(hook, hook.errors, reason_for(end.error), end.error)
 
@@ -157,7 +162,7 @@ class Tracker:
         if call.unnamed_claims:
             counts.histogram(hook.claims, UNKNOWN).untimed += call.unnamed_claims
             self.pods.unprepared_unnamed(call.unnamed_claims)
-        elif pod := self.pods.all.get(call.pod_uid or ""):
+        elif pod := self._pod_by_key(call.pod_uid or ""):
             pod.name = pod.name or call.pod
             self.pods.hook_ended(pod, call.hook, call.status, call.time, call.time, None)
 
@@ -170,7 +175,7 @@ class Tracker:
     def _line_lost(self) -> None:
         """The line may have been the end of a sandbox that is open now."""
         for call in islice(reversed(self.state.calls.values()), 64):
-            if call.hook == RUN and (pod := self.pods.all.get(call.pod_uid or call.pod or "")):
+            if call.hook == RUN and (pod := self._pod_by_key(call.pod_uid or call.pod or "")):
                 pod.doubted = True
 
     def _after(self, events: Sequence[Event], applied: int, not_after: datetime | None) -> None:
@@ -202,15 +207,15 @@ class Tracker:
 
     def _check_deadline(self, call: HookStart, now: datetime) -> None:
         age = (now - call.time).total_seconds()
-        if age > self._deadlines.get(call.hook, _NEVER) and call.id not in self.state.late:
-            self.state.late.add(call.id)
+        if age > self._deadlines.get(call.hook, _NEVER) and call.id not in self._late:
+            self._late.add(call.id)
             self.counts.hook(call.hook).late += 1
 
     def _abandon(self, call_id: str, reason: str, open_until: datetime | None) -> None:
         call = self.state.calls.pop(call_id)
         if open_until:
             self._check_deadline(call, open_until)
-        self.state.late.discard(call_id)
+        self._late.discard(call_id)
         bump(self.counts.hook(call.hook).abandoned, reason)
         if call.hook == PREPARE:
             self.pods.prepare_failed(call, "the prepare call never ended")

@@ -7,11 +7,12 @@ from sidecar.decode.events import Timed
 from sidecar.decode.klog import dra, nri
 from sidecar.decode.klog.state import Run
 
-Handler = Callable[..., None]
+Handler = Callable[..., None] | None  # None marks the driver's start, which begins a new Run
 
-DRIVER_START = "dranet go "
-_POD, _UID = r'([^\s"]{1,512})', r'([^\s"\]]{1,128})'
-_ANY_POD = r'[^\s"]+'
+START_LENGTH = 4
+# Plain ranges, which the regular expression engine scans several times faster than `\S`.
+_POD, _UID = "([!#-~]{1,512}+)", r"([!#-\\^-~]{1,128}+)"
+_ANY_POD = "[!#-~]++"
 _METHOD = r'method="[^"]*/(Node(?:Prepare|Unprepare)Resources)"'
 
 
@@ -23,25 +24,22 @@ def _known(run: Run, out: list[Timed], head: str) -> None:
     """A line that shows the wording is still ours, and tells nothing more."""
 
 
-def _hook_rules(hook: str) -> list[tuple[str, str, Handler]]:
-    named = f'pod="{_POD}" podUID="{_UID}"'
+def _hook_rules(hook: str) -> list[tuple[str, Handler]]:
+    ended = f'finished" pod="{_ANY_POD}" podUID="{_UID}" duration="([^"]+)"'
     return [
-        (hook, rf"({hook}) Pod {_POD} UID {_UID}(?:$| Container )", nri.started),
-        (hook, rf"({hook}) Pod {_ANY_POD} UID {_UID} took (\S+)", nri.finished),
-        (f'"{hook}"', f'"({hook})" {named}', nri.started),
-        (
-            f'"{hook}',
-            f'"({hook}) finished" pod="{_ANY_POD}" podUID="{_UID}" duration="([^"]+)"',
-            nri.finished,
-        ),
+        (rf"({hook}) Pod {_POD} UID {_UID}(?:\s*$| Container )", nri.started),
+        (rf"({hook}) Pod {_ANY_POD} UID {_UID} took (\S+)", nri.finished),
+        (f'"({hook})" pod="{_POD}" podUID="{_UID}"', nri.started),
+        (f'"({hook}) {ended}', nri.finished),
     ]
 
 
-def _rules() -> list[tuple[str, str, Handler]]:
-    """Each rule's first word, its pattern, and the handler that takes the pattern's groups."""
+def _rules() -> list[tuple[str, Handler]]:
+    """Each pattern, which starts with plain text, and the handler that takes its groups."""
     run, stop = "RunPodSandbox", "StopPodSandbox"
     with_uid = f' pod="{_ANY_POD}" podUID="{_UID}"'
     plain: list[tuple[str, Handler]] = [
+        ("dranet go ", None),
         (r'FLAG: --v="(\d{1,9})"', _level),
         (r"Got \d+ devices from inventory", _known),
         (r"Publishing resources", _known),
@@ -63,13 +61,13 @@ def _rules() -> list[tuple[str, str, Handler]]:
             'message="(.*)"',
             nri.attach_event,
         ),
-        (r"PrepareResourceClaims is called: number of claims: (\d{1,4})$", dra.prepare_called),
+        (r"PrepareResourceClaims is called: number of claims: (\d{1,4})\s*$", dra.prepare_called),
         (rf"PrepareResourceClaim Claim {_POD} +took (\S+)", dra.claim_finished),
         (rf"Claim Resources for pods? \[?{_UID}", dra.device_prepared),
         (rf"IB-only claim resources for pods? \[?{_UID}", dra.device_prepared),
         (r"no pods allocated to claim ", dra.claim_unused),
         (r"claim \S+ contain errors: (.*)", dra.claim_failed),
-        (r"UnprepareResourceClaims is called: number of claims: (\d{1,4})$", dra.unprepare_called),
+        (r"UnprepareResourceClaims is called: number of claims: (\d{1,4})\s*$", dra.unprepare_called),
         (rf"error unpreparing res+ources for claim {_POD} : (.*)", dra.unprepare_failed),
         (rf'"handling request" logger="dra" requestID=(\d{{1,20}}) {_METHOD}(.*)', dra.requested),
         (r'"handling request succeeded" logger="dra" requestID=(\d+) (.*)', dra.answered),
@@ -78,17 +76,14 @@ def _rules() -> list[tuple[str, str, Handler]]:
             dra.refused,
         ),
     ]
-    rules = [
-        rule
-        for hook in (run, stop, "CreateContainer", "RemovePodSandbox")
-        for rule in _hook_rules(hook)
-    ]
-    return rules + [(p.split()[0].replace("(", ""), p, handler) for p, handler in plain]
+    hooks = (run, stop, "CreateContainer", "RemovePodSandbox")
+    return [rule for hook in hooks for rule in _hook_rules(hook)] + plain
 
 
-def by_first_word() -> dict[str, list[tuple[re.Pattern[str], Handler]]]:
-    """Most lines are noise, and one look-up of their first word dismisses them."""
+def by_start() -> dict[str, list[tuple[re.Pattern[str], Handler]]]:
+    """Most lines are noise, and one look-up of their first characters dismisses them."""
     table: dict[str, list[tuple[re.Pattern[str], Handler]]] = {}
-    for word, pattern, handler in _rules():
-        table.setdefault(word, []).append((re.compile(pattern), handler))
+    for pattern, handler in _rules():
+        start = pattern.replace("(", "")[:START_LENGTH]
+        table.setdefault(start, []).append((re.compile(pattern), handler))
     return table

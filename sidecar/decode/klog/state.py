@@ -23,7 +23,7 @@ FOLLOW_UP_SECONDS = 0.5
 ATTACHED, ABSENT = -1, -2
 
 
-class Sandbox(Struct):
+class Sandbox(Struct, gc=False):
     """An open RunPodSandbox or StopPodSandbox."""
 
     id: str
@@ -41,7 +41,7 @@ class Request(Struct):
     call: "Call | None" = None
 
 
-class Claim(Struct):
+class Claim(Struct, gc=False):
     pod_uid: str | None = None
     devices: int = 0
     status: str = UNKNOWN
@@ -50,7 +50,7 @@ class Claim(Struct):
     seconds: float | None = None
 
 
-class Call(Struct):
+class Call(Struct, gc=False):
     """A prepare or unprepare call. The driver runs them one at a time."""
 
     id: str
@@ -60,14 +60,14 @@ class Call(Struct):
     claims: list[Claim] = []
 
 
-class Held(Struct):
+class Held(Struct, gc=False):
     """An event that a line still to come may change."""
 
     event: UntimedCall | HookEnd
     clock: float = 0
 
 
-class Run(Struct):
+class Run(Struct, gc=False):
     """One run of the driver."""
 
     started: datetime | None = None
@@ -85,7 +85,7 @@ class Run(Struct):
     claim: Claim = field(default_factory=Claim)  # the one being prepared
     held: dict[str, Held] = {}
     understood: bool = False
-    ignored: bool = False
+    has_lines: bool = False
     strange_hook_lines: int = 0
 
     def next_id(self) -> str:

@@ -3,6 +3,7 @@
 A `head` is a line up to its `] `: any runtime prefix, then `I0102 15:04:05.000000 PID FILE:N`.
 """
 
+import datetime as dt
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -27,8 +28,8 @@ def event_time(head: str) -> datetime:
 
 def clock(head: str) -> float:
     """klog's own time of day. The runtime's is when it read the line, too late for a duration."""
-    hours, minutes, seconds = head.rsplit(None, 3)[-3].split(":")
-    return int(hours) * 3600 + int(minutes) * 60 + float(seconds)
+    time = dt.time.fromisoformat(head.rsplit(None, 3)[-3])
+    return time.hour * 3600 + time.minute * 60 + time.second + time.microsecond / 1e6
 
 
 def since(began: float, head: str) -> float | None:

@@ -7,12 +7,15 @@ RUN python3 -m venv /opt/sidecar \
  && /opt/sidecar/bin/pip install --no-cache-dir --no-compile --require-hashes -r /src/requirements.lock
 COPY pyproject.toml README.md LICENSE /src/
 COPY sidecar /src/sidecar
-# The root is read-only at run time, so compile now, but only the modules that get imported:
-# the kubernetes client's thousands of typed models are not among them.
+# The kubernetes client's typed and async halves are most of its size, and are never imported.
+# The root is read-only at run time, so the last step compiles the modules that are.
 RUN /opt/sidecar/bin/pip install --no-cache-dir --no-deps /src \
  && /opt/sidecar/bin/pip uninstall --yes pip setuptools \
- && env -u PYTHONDONTWRITEBYTECODE /opt/sidecar/bin/python -c \
-    "import sidecar.commands.run, sidecar.commands.doctor, kubernetes.config"
+ && cd /opt/sidecar/lib/python3*/site-packages/kubernetes \
+ && rm -r aio client/api/*_api.py client/models/*_*[a-z0-9].py \
+ && cd / && env -u PYTHONDONTWRITEBYTECODE /opt/sidecar/bin/python -c \
+    "from sidecar import cli, lean; lean.skip_package_inits(); \
+     import sidecar.commands.run, sidecar.commands.doctor, kubernetes.config.incluster_config"
 
 FROM ${BASE}
 COPY --from=build /opt/sidecar /opt/sidecar

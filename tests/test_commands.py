@@ -15,9 +15,9 @@ from sidecar import __version__
 from tests.support import network
 from tests.support.metrics import Metrics, fetch
 from tests.support.programs import ROOT, SIDECAR, need, running, sh, until
+from tests.support.recorded import DATA, recorded
 from tests.support.story import Story
 from tests.support.workload import Node
-from tests.test_dranet import DATA, recorded
 
 EXAMPLE = ROOT / "schemas/examples/events.jsonl"
 

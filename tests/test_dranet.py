@@ -1,6 +1,5 @@
 """Logs recorded from the real driver, against its own metrics."""
 
-import gzip
 import json
 import re
 
@@ -12,10 +11,10 @@ from sidecar.decode.klog.times import go_duration
 from sidecar.devices.inventory import Inventory
 from sidecar.settings.model import Settings
 from tests.support.metrics import Metrics, replay
-from tests.support.programs import ROOT, until
+from tests.support.programs import until
+from tests.support.recorded import DATA, recorded
 from tests.support.story import Pipeline, Story
 
-DATA = ROOT / "tests/data/dranet"
 RUNS = ["v1.4.0", "main", "v1.4.0-verbose", "main-verbose"]
 PREPARE, UNPREPARE = "PrepareResourceClaims", "UnprepareResourceClaims"
 HOOKS = [
@@ -27,10 +26,6 @@ HOOKS = [
     "RemovePodSandbox",
 ]
 STATUSES = ["success", "failed", "noop"]
-
-
-def recorded(run, restart=0):
-    return gzip.decompress((DATA / run / f"{restart}.log.gz").read_bytes())
 
 
 def theirs(run, suffix, hook, **labels):
@@ -248,3 +243,21 @@ def test_the_drivers_slices_agree_with_its_gauge():
     assert (
         published["virtual", True] == gauge("driver_published_devices_total", feature="total") == 9
     )
+
+
+def test_a_json_start_just_before_the_text_logs_is_the_same_start():
+    log = recorded("main")
+    story = Story(as_json(log)[0][0]).wait(-0.01).event("driver_start")
+    metrics = Pipeline().feed(bytes(story), "json").feed(log, "text").metrics()
+    assert (metrics("driver_starts_total"), metrics("hook_calls_total")) == (1, 0)
+
+
+def test_an_unprepare_error_fails_its_call_and_its_claim():
+    """No recorded version can fail there, so these lines are made up from its source."""
+    head = b"I0102 09:00:00.000000       1 dra_hooks.go:1] "
+    log = head + b"UnprepareResourceClaims is called: number of claims: 2\n"
+    log += head + b"error unpreparing ressources for claim ns/c : timed out\n"
+    metrics = Pipeline().feed(log).metrics()
+    assert metrics("hook_calls_total") == metrics("hook_calls_total", status="failed") == 1
+    assert metrics("claim_results_total", reason="Timeout") == 1
+    assert metrics("claim_results_total", status="unknown") == 1

@@ -1,6 +1,9 @@
 """Real interfaces and namespaces."""
 
+import struct
+
 from sidecar.devices.model import Identity
+from sidecar.kernel import links
 from sidecar.kernel.links import Counters, Link
 from sidecar.kernel.locate import Locator
 from tests.support.cluster import device, resource_slice
@@ -113,3 +116,9 @@ def test_values_agree_with_node_exporter(start, net, tmp_path):
         for our_name, their_name in pairs.items():
             expected = theirs[f'node_network_{their_name}{{device="{name}"}}']
             assert ours(f"link_{our_name}", device=name) == expected, (name, our_name)
+
+
+def test_packets_that_the_nic_missed_count_as_drops():
+    """A veth misses none, so the kernel's reply is made up."""
+    stats = struct.pack("24Q", *range(100, 124))
+    assert links._link((1, "a"), 0, {4: bytes(4), 23: stats}).counters.receive_drops == 106 + 115

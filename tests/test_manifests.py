@@ -13,10 +13,10 @@ import yaml
 from sidecar.settings.load import parse
 from tests.support.cluster import Cluster, device, resource_slice
 from tests.support.manifests import DRIVER, MANIFESTS, driver_pod, find, patch_driver, render
+from tests.support.metrics import status
 from tests.support.programs import running, shared, until
 from tests.support.prometheus import job, prometheus
-from tests.test_dranet import recorded
-from tests.test_serve import status
+from tests.support.recorded import recorded
 
 BOTH = ["dranet", "sidecar"]
 SERVER_NAME = "dranet-sidecar.kube-system.svc"

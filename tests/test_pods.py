@@ -221,3 +221,12 @@ def test_open_calls_and_pods_are_capped_and_running_pods_survive():
     assert metrics("pods_waiting_for_network") == MAX_PODS
     assert metrics("hooks_abandoned_total", reason="limit") == 5
     assert metrics("sidecar_limit_exceeded_total", limit="pods") == 5
+
+
+def test_a_pod_that_the_api_lists_late_waits_again():
+    story = Story().prepare()
+    tracker = Pipeline().feed(bytes(story)).tracker
+    tracker.pods.reconcile(story.wait(61).now, {})
+    assert tracker.waiting(story.now) == []
+    tracker.pods.reconcile(story.now, {"uid-a": LivePod("ns/a", (), False, None)})
+    assert len(tracker.waiting(story.now)) == 1

@@ -4,7 +4,6 @@ import asyncio
 import os
 import socket
 import ssl
-import urllib.error
 from contextlib import ExitStack
 from http import HTTPStatus
 
@@ -13,16 +12,8 @@ import trustme
 
 from sidecar.serve import auth
 from sidecar.serve.server import MAX_CONNECTIONS
-from tests.support.metrics import fetch
+from tests.support.metrics import fetch, status
 from tests.support.programs import free_port, until
-
-
-def status(url, context=None, token=None):
-    try:
-        fetch(url, {"Authorization": f"Bearer {token}"} if token else {}, context)
-    except urllib.error.HTTPError as refusal:
-        return refusal.code
-    return 200
 
 
 def client(ca, identity=None):

@@ -15,7 +15,7 @@ from sidecar.sources.base import MAX_THREADS, Source
 from sidecar.sources.sidecar import Sidecar
 from tests.support.metrics import fetch
 from tests.support.programs import ROOT, SIDECAR, sh, until
-from tests.test_dranet import recorded
+from tests.support.recorded import recorded
 
 
 class Scripted(Source):

@@ -15,8 +15,10 @@ from sidecar.decode.decoder import Decoder
 from sidecar.settings.model import Settings
 from sidecar.sources import checkpoint
 from sidecar.tail import paths
-from sidecar.tail.follow import LINGER_SECONDS, Follower, Gap, TailState
+from sidecar.tail.follow import LINGER_SECONDS, Follower
+from sidecar.tail.scan import Gap, TailState
 from sidecar.tail.stream import MAX_LINE
+from sidecar.tail.wake import Waker
 from sidecar.track.tracker import Tracker
 from tests.support.rotation import Writer
 from tests.support.story import Pipeline
@@ -69,9 +71,9 @@ def test_a_line_without_its_newline_is_not_finished(path, reader):
 
 def test_a_file_that_appears_late(path):
     reader = Reader(path)
-    assert reader.read() == b"" and "no such file" in reader.follower.problem
+    assert reader.read() == b"" and "no such file" in reader.follower.files.problem
     path.write_bytes(lines(1))
-    assert reader.read() == lines(1) and reader.follower.problem is None
+    assert reader.read() == lines(1) and reader.follower.files.problem is None
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -138,7 +140,7 @@ def test_delete_and_create_loses_nothing_unread(path, reader):
     assert reader.read() == lines(3, 4)
     reader.now += LINGER_SECONDS + 1
     assert (reader.read(), reader.read(), reader.gaps) == (b"", b"", [])
-    assert len(reader.follower.handles) == 1
+    assert len(reader.follower.files.handles) == 1
 
 
 def test_a_folder_replaced(path, reader):
@@ -292,3 +294,18 @@ def test_cuts_rotations_and_crashes_never_change_the_totals(tmp_path_factory, se
     writer.close()
     assert metrics.differences(node.expected) == {}
     assert metrics("sidecar_discarded_lines_total") == 0
+
+
+def test_inotify_wakes_the_reader_even_after_its_folder_is_made_again(path):
+    waker, for_ever = Waker(), 10**6
+    for _ in range(2):
+        waker.watch([str(path.parent)])
+        assert waker.wait(for_ever)
+        path.touch()
+        assert waker.wait(for_ever)
+        Writer(path).write(lines(1))
+        assert not waker.wait(for_ever)  # a write changes no name
+        path.unlink()
+        os.rename(path.parent, path.parent.with_name(os.urandom(4).hex()))
+        assert waker.wait(for_ever)
+        path.parent.mkdir()

@@ -16,8 +16,9 @@ from sidecar.decode.events import Event
 from sidecar.errors import UserError
 from sidecar.logs import printable
 from sidecar.tail import paths
-from sidecar.tail.files import Forward
-from sidecar.tail.follow import Chunk, Follower, Gap
+from sidecar.tail.files import PIECE, Forward
+from sidecar.tail.follow import Chunk, Follower
+from sidecar.tail.scan import Gap
 from sidecar.tail.stream import Stream
 
 _PROGRESS_SECONDS = 0.5
@@ -105,8 +106,8 @@ class SavedLogs:
                 continue
             with closing(Follower(list(group), jsonl.is_whole)) as follower:
                 yield from follower.poll(final=True)
-                if follower.problem:
-                    raise UserError(follower.problem)
+                if follower.files.problem:
+                    raise UserError(follower.files.problem)
 
     def _bad_line(self, index: int, problem: jsonl.BadLine) -> None:
         self._first_problem = self._first_problem or str(problem)
@@ -129,7 +130,7 @@ def _pipe_chunks(name: str) -> Iterator[Chunk]:
     log = paths.classify("<stdin>" if name == "-" else name)
     stream = Stream(log.family)
     with _open_pipe(name) as pipe:
-        file = Forward(pipe)
+        file = Forward(iter(lambda: pipe.read(PIECE), b""))
         while True:
             lines, passed = stream.peek(file)
             if not passed:

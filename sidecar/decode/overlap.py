@@ -22,7 +22,9 @@ class Overlap(Struct):
     text_start: datetime | None = None
 
     def json_covers(self, run_started: datetime | None) -> bool:
-        return self.last_json is not None and (run_started is None or self.last_json >= run_started)
+        if self.last_json is None or run_started is None:
+            return self.last_json is not None
+        return (run_started - self.last_json).total_seconds() < _SLACK_SECONDS
 
     def from_json(self, events: Sequence[Event]) -> list[Event]:
         out = list(events)

@@ -18,7 +18,7 @@ _INFO_KIND = _NETNSA_NSID = 1
 _IFF_LOOPBACK, _IFF_RUNNING = 0x8, 0x40
 
 _IFINFO = struct.Struct("BxHiII")
-_STATS = struct.Struct("8Q")
+_STATS = struct.Struct("8Q56xQ")  # the first eight of rtnl_link_stats64, and rx_missed_errors
 
 LinkKey = tuple[int, str]  # index and name
 
@@ -80,12 +80,14 @@ def read_links(
 
 def _link(key: LinkKey, flags: int, values: dict[int, bytes]) -> Link:
     is_veth = attributes(values.get(_LINKINFO, b"")).get(_INFO_KIND) == b"veth\0"
+    *counters, missed = _STATS.unpack_from(values[_STATS64])
+    counters[Counters._fields.index("receive_drops")] += missed  # as /proc/net/dev has it
     return Link(
         key,
         bool(flags & _IFF_RUNNING),
         number(values[_MTU]),
         number(values.get(_CARRIER_CHANGES, b"")),
-        Counters(*_STATS.unpack_from(values[_STATS64])),
+        Counters(*counters),
         tuple(values[kind].hex(":") for kind in (_ADDRESS, _PERM_ADDRESS) if kind in values),
         text(values.get(_PARENT_DEV_NAME, b"")),
         bool(flags & _IFF_LOOPBACK) or (is_veth and _LINK_NETNSID in values),

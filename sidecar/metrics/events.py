@@ -8,7 +8,7 @@ from sidecar.decode.events import FAILED, HOOKS, NOOP, PREPARE, SUCCESS, UNPREPA
 from sidecar.decode.reasons import OTHER, REASONS
 from sidecar.metrics import catalog as m
 from sidecar.metrics.families import Family, histograms, single, values
-from sidecar.tail.follow import GAP_REASONS
+from sidecar.tail.scan import GAP_REASONS
 from sidecar.track.counts import LABEL_CAPS, Counts
 from sidecar.track.tracker import ABANDON_REASONS, Tracker
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from sidecar.decode.decoder import DecoderState
-from sidecar.tail.follow import TailState
+from sidecar.tail.scan import TailState
 from sidecar.track.histogram import Histogram
 from sidecar.track.tracker import TrackerState
 

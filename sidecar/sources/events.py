@@ -19,7 +19,8 @@ from sidecar.settings.live import LiveSettings
 from sidecar.sources import checkpoint
 from sidecar.sources.base import Source
 from sidecar.tail import paths
-from sidecar.tail.follow import Follower, Gap
+from sidecar.tail.follow import Follower
+from sidecar.tail.scan import Gap
 from sidecar.tail.wake import Waker
 from sidecar.track.counts import PodNote
 from sidecar.track.histogram import Histogram
@@ -50,7 +51,7 @@ class EventsSource(Source[bool]):
         self.live_pods: Mapping[str, LivePod] | None = None
         self._waker = Waker()
         # Held only for work in memory, so a scrape that takes it never waits for the disk.
-        self.lock = threading.Lock()
+        self._lock = threading.Lock()
         self._turnstile = threading.Lock()
         self._stopping, self._stopped = False, threading.Event()
         self._restored, self._caught_up, self._watched = saved is not None, False, False
@@ -72,10 +73,12 @@ class EventsSource(Source[bool]):
             for item in self._follower.poll(rescan):
                 if isinstance(item, Gap):
                     log.warning("lines may be lost (%s): %s", item.reason, item.where)
-                    with self.lock:
+                    with self._lock:
                         self._tracker.note_gap(item.reason)
                 else:
-                    with self._turnstile, self.lock:
+                    with self._turnstile:
+                        pass  # held this briefly, so that a scrape gets it at its first try
+                    with self._lock:
                         self._tracker.apply(self._decoder.decode(item.lines, item.log.origin), now)
                 if self._stopping or time.monotonic() >= next_tick:  # a long backlog
                     next_tick = time.monotonic() + POLL_SECONDS
@@ -85,12 +88,12 @@ class EventsSource(Source[bool]):
                     yield True
             self._lag = self._follower.lag
             # A restored counter that has not caught up is lower than what was served before.
-            self._caught_up |= not (self._follower.unreadable and self._restored)
+            self._caught_up |= not (self._follower.files.unreadable and self._restored)
             if tick:
                 self._tick(now)
             self._tell()
-            if self._follower.problem:
-                raise UserError(self._follower.problem)
+            if self._follower.files.problem:
+                raise UserError(self._follower.files.problem)
             yield True
             rescan = self._waker.wait(max(0.0, next_tick - time.monotonic()))
 
@@ -100,13 +103,15 @@ class EventsSource(Source[bool]):
     def _configure(self) -> bool:
         self._tracker.configure(self.settings)
         patterns = [paths.with_restarts(path) for path in self.settings.event_paths]
-        changed, self._follower.patterns = patterns != self._follower.patterns, patterns
+        changed, self._follower.files.patterns = patterns != self._follower.files.patterns, patterns
         return changed
 
     def _watch(self) -> None:
-        folders = {os.path.dirname(pattern) or "." for pattern in self._follower.patterns}
+        folders = {os.path.dirname(pattern) or "." for pattern in self._follower.files.patterns}
         folders = {found for folder in folders for found in glob.glob(folder)}
-        folders |= {os.path.dirname(os.path.realpath(h.log.path)) for h in self._follower.handles}
+        folders |= {
+            os.path.dirname(os.path.realpath(h.log.path)) for h in self._follower.files.handles
+        }
         try:
             self._waker.watch(folders)
             self._watched = bool(folders)
@@ -122,10 +127,10 @@ class EventsSource(Source[bool]):
             self._quiet_since = (counts.events, now)
         if counts.last_event and counts.last_event < self._quiet_since[1]:
             now = counts.last_event + (now - self._quiet_since[1])
-        with self.lock:
+        with self._lock:
             self._tracker.apply(self._decoder.flush(now), now)
             self._tracker.live_pods = live or {}
-            if not self._follower.problem:
+            if not self._follower.files.problem:
                 self._tracker.sweep(now)
             if live is not None:
                 self._tracker.pods.reconcile(now, live)
@@ -148,7 +153,7 @@ class EventsSource(Source[bool]):
 
     def _save(self, folder: str) -> None:
         self._save_soon, self._saved_at = False, time.monotonic()
-        with self.lock:
+        with self._lock:
             encoded = checkpoint.encode(
                 checkpoint.State(
                     self._follower.state, self._decoder.state, self._tracker.state, self.pod_ready
@@ -180,7 +185,7 @@ class EventsSource(Source[bool]):
             found.append(single(catalog.CHECKPOINT_ERROR, self._save_failed))
         if not self._caught_up:
             return found
-        with self.lock:
+        with self._lock:
             found += [*events.totals(self._tracker.counts), *events.decoding(self._decoder)]
             if self.up:
                 found += events.present(self._tracker, datetime.now(UTC))
@@ -189,5 +194,5 @@ class EventsSource(Source[bool]):
         return found
 
     def summary(self) -> Summary:
-        with self.lock:
+        with self._lock:
             return summarise(self._tracker, self._decoder, datetime.now(UTC))

@@ -4,8 +4,10 @@ import gzip
 import io
 import os
 import zlib
-from typing import IO, Protocol
+from collections.abc import Iterator
+from typing import Protocol
 
+PIECE = 1 << 16
 _WINDOW = 4096  # how far back a forward-only file can be read without starting over
 
 
@@ -25,46 +27,41 @@ class Plain:
 class Forward:
     """Keeps the last bytes read, since the reader overlaps each read with the one before."""
 
-    def __init__(self, file: IO[bytes] | gzip.GzipFile) -> None:
-        self._file = file
-        self._start, self._buffer = 0, b""
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = pieces
+        self.start, self._buffer = 0, b""
 
     def read_at(self, offset: int, size: int) -> bytes:
         while True:
-            drop = min(max(0, offset - _WINDOW - self._start), len(self._buffer))
-            self._start, self._buffer = self._start + drop, self._buffer[drop:]
-            missing = offset + size - self._start - len(self._buffer)
-            if missing <= 0 or not (more := self._read(min(missing, 1 << 20))):
-                return self._buffer[offset - self._start :][:size]
+            drop = min(max(0, offset - _WINDOW - self.start), len(self._buffer))
+            self.start, self._buffer = self.start + drop, self._buffer[drop:]
+            enough = offset + size <= self.start + len(self._buffer)
+            if enough or not (more := next(self._pieces, b"")):
+                return self._buffer[offset - self.start :][:size]
             self._buffer += more
 
-    def _read(self, size: int) -> bytes:
-        return self._file.read(size)
 
-
-class Compressed(Forward):
+class Compressed:
     """A file that is still being written, or is damaged, gives what it holds up to there."""
 
     def __init__(self, fd: int) -> None:
         self._raw = io.FileIO(fd, closefd=False)
-        self.rewind()
-
-    def rewind(self) -> None:
-        self._raw.seek(0)
-        self._gzip = gzip.GzipFile(fileobj=self._raw)
+        self._forward: Forward | None = None
         self.damage: str | None = None
-        super().__init__(self._gzip)
+
+    def release(self) -> None:
+        """Free the buffers. The next read starts over."""
+        self._forward = None
 
     def read_at(self, offset: int, size: int) -> bytes:
-        if offset < self._start:
-            self.rewind()
-        return super().read_at(offset, size)
+        if self._forward is None or offset < self._forward.start:
+            self._raw.seek(0)
+            self._forward = Forward(self._unpack(gzip.GzipFile(fileobj=self._raw)))
+        return self._forward.read_at(offset, size)
 
-    def _read(self, size: int) -> bytes:
-        if self.damage:
-            return b""
+    def _unpack(self, file: gzip.GzipFile) -> Iterator[bytes]:
         try:
-            return self._gzip.read1(size)
+            yield from iter(lambda: file.read1(PIECE), b"")
+            self.damage = None
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             self.damage = str(error)
-            return b""

@@ -30,9 +30,12 @@ class Handle:
             return False
         self.size, self.changed_at, self._modified = stat.st_size, now, stat.st_mtime_ns
         self.unread = True
-        if isinstance(self.file, Compressed):
-            self.file.rewind()
+        self.release()
         return True
+
+    def release(self) -> None:
+        if isinstance(self.file, Compressed):
+            self.file.release()
 
     @property
     def rest(self) -> bytes:
@@ -54,9 +57,11 @@ class Handle:
     def is_gzipped_as(self, other: "Handle") -> bool:
         if self.log.compressed or not other.log.compressed or not self.size:
             return False
-        return other.file.read_at(0, 256) == self.file.read_at(0, 256) and (
+        same = other.file.read_at(0, 256) == self.file.read_at(0, 256) and (
             other.file.read_at(max(0, self.size - 256), 257) == self._read_end()
         )
+        other.release()
+        return same
 
     def _read_end(self) -> bytes:
         return os.pread(self._fd, min(self.size, 256), max(0, self.size - 256))
@@ -75,4 +80,5 @@ class Handle:
         return self.file.damage if isinstance(self.file, Compressed) else None
 
     def close(self) -> None:
+        self.release()
         os.close(self._fd)

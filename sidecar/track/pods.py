@@ -260,6 +260,8 @@ class Pods:
             ready = known.sandbox_ready
             if known.ending or (ready and (pod.began - ready).total_seconds() > 2):
                 self._settle(pod)
+            elif _waits(pod):
+                self.waiting[pod.key] = pod  # again, if the API's list was only late
 
 
 def _waits(pod: Pod) -> bool:

@@ -10,7 +10,7 @@ from sidecar.api import objects, slices
 from sidecar.devices.inventory import Inventory
 from sidecar.settings.model import Profile, Settings
 from sidecar.sources import checkpoint
-from sidecar.tail.follow import TailState
+from sidecar.tail.scan import TailState
 from tests.bench.meters import best_of, run_once
 from tests.bench.node import nic
 from tests.support.cluster import resource_slice

@@ -1,6 +1,5 @@
 """The sidecar beside mtail and node_exporter. Each function yields rows of the table."""
 
-import gzip
 import random
 import re
 import statistics
@@ -10,7 +9,8 @@ from tests.bench.meters import Scraper, cpu, mtail, mtail_once, p99, run_once
 from tests.bench.node import full_node
 from tests.support.metrics import Metrics
 from tests.support.peers import node_exporter
-from tests.support.programs import ROOT, SIDECAR, memory_mib, until
+from tests.support.programs import SIDECAR, memory_mib, until
+from tests.support.recorded import recorded
 from tests.support.workload import Node
 
 HEAD = ("Measure", "Sidecar", "Peer", "Ratio", "Goal")
@@ -55,12 +55,10 @@ def tail_cost(sidecar, data, events, program):
 
 
 def throughput(cluster, folder, seed):
-    stock = {
-        run: gzip.decompress((ROOT / f"tests/data/dranet/{run}/0.log.gz").read_bytes())
-        for run in ("v1.4.0", "main")
-    }
     logs = {"JSON": (b"".join(Node(seed).run(108_000).lines()), "peer.mtail", "4")}
-    logs |= {f"DraNet {run}": (log * 1500, "stock.mtail", "2") for run, log in stock.items()}
+    logs |= {
+        f"DraNet {run}": (recorded(run) * 1500, "stock.mtail", "2") for run in ("v1.4.0", "main")
+    }
     for n, (name, (data, program, goal)) in enumerate(logs.items()):
         (log := folder / "saved.log").write_bytes(data)
         events, ours, theirs = replay_cost(log, program)

@@ -1,6 +1,7 @@
 """Read exposed metrics."""
 
 import math
+import urllib.error
 import urllib.request
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -41,6 +42,14 @@ def fetch(url, headers=None, context=None):
     request = urllib.request.Request(url, headers=headers or {})
     with urllib.request.urlopen(request, timeout=30, context=context) as response:
         return response.read()
+
+
+def status(url, context=None, token=None):
+    try:
+        fetch(url, {"Authorization": f"Bearer {token}"} if token else {}, context)
+    except urllib.error.HTTPError as refusal:
+        return refusal.code
+    return 200
 
 
 def replay(*arguments, **options):

@@ -67,7 +67,10 @@ def _rules() -> list[tuple[str, Handler]]:
         (rf"IB-only claim resources for pods? \[?{_UID}", dra.device_prepared),
         (r"no pods allocated to claim ", dra.claim_unused),
         (r"claim \S+ contain errors: (.*)", dra.claim_failed),
-        (r"UnprepareResourceClaims is called: number of claims: (\d{1,4})\s*$", dra.unprepare_called),
+        (
+            r"UnprepareResourceClaims is called: number of claims: (\d{1,4})\s*$",
+            dra.unprepare_called,
+        ),
         (rf"error unpreparing res+ources for claim {_POD} : (.*)", dra.unprepare_failed),
         (rf'"handling request" logger="dra" requestID=(\d{{1,20}}) {_METHOD}(.*)', dra.requested),
         (r'"handling request succeeded" logger="dra" requestID=(\d+) (.*)', dra.answered),

@@ -15,7 +15,7 @@ from sidecar.decode.decoder import Decoder
 from sidecar.settings.model import Settings
 from sidecar.sources import checkpoint
 from sidecar.tail import paths
-from sidecar.tail.follow import LINGER_SECONDS, Follower
+from sidecar.tail.follow import LINGER_SECONDS, MAX_DELETED, Follower
 from sidecar.tail.scan import Gap, TailState
 from sidecar.tail.stream import MAX_LINE
 from sidecar.tail.wake import Waker
@@ -309,3 +309,12 @@ def test_inotify_wakes_the_reader_even_after_its_folder_is_made_again(path):
         os.rename(path.parent, path.parent.with_name(os.urandom(4).hex()))
         assert waker.wait(for_ever)
         path.parent.mkdir()
+
+
+def test_fast_rotation_holds_few_deleted_files_open(path, reader):
+    writer = Writer(path, keep=1)
+    for n in range(3, 50):
+        writer.rename()
+        writer.write(lines(n))
+        assert reader.read() == lines(n)
+    assert (len(reader.follower.files.handles), reader.gaps) == (3 + MAX_DELETED, [])

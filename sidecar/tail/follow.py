@@ -11,6 +11,7 @@ from sidecar.tail.stream import MAX_LINE, Replaced, Stream
 
 # How long a writer may pause in a file that was renamed or deleted before we call it finished.
 LINGER_SECONDS = 30.0
+MAX_DELETED = 8  # held open at once: each keeps its disk space from the driver
 _READ_TRIES = 5
 
 
@@ -63,11 +64,10 @@ class Follower:
         self.files.close()
 
     def _read_all(self, now: float, final: bool) -> Iterator[Chunk | Gap]:
-        newest = {handle.log.family: handle for handle in self.files.handles}
-        torn: dict[str, list[Handle]] = {}
-        for handle in list(self.files.handles):
-            family = handle.log.family
-            before = torn.setdefault(family, [])
+        handles = list(self.files.handles)
+        torn: dict[str, list[Handle]] = {}  # by family: files since the last whole line
+        for handle in handles:
+            before = torn.setdefault(handle.log.family, [])
             if handle.unread:
                 yield from self._read(handle, before)
                 handle.release()
@@ -75,14 +75,18 @@ class Follower:
                 before.clear()
             if handle.rest:
                 before.append(handle)
-        for handle in list(self.files.handles):
-            is_newest = handle is newest[handle.log.family]
-            if handle.stream:
-                handle.stream.expects_more = handle.stream is newest[handle.log.family].stream or (
-                    handle.stream.expects_more and newest[handle.log.family].stream is None
+        newest = {handle.log.family: handle for handle in handles}
+        surplus = sum(not handle.listed for handle in handles) - MAX_DELETED
+        for handle in handles:
+            last = newest[handle.log.family]
+            if stream := handle.stream:
+                stream.expects_more = stream is last.stream or (
+                    stream.expects_more and last.stream is None
                 )
             idle = now - handle.changed_at > LINGER_SECONDS
-            if final or (idle and not (is_newest and handle.listed)):
+            if not handle.listed and surplus > 0:
+                idle, surplus = True, surplus - 1
+            if final or (idle and not (handle is last and handle.listed)):
                 yield from self._finish(handle)
 
     def _read(self, handle: Handle, torn: list[Handle]) -> Iterator[Chunk]:
@@ -142,9 +146,4 @@ class Follower:
             handle.damage_told = True
             yield Gap("damaged_gzip", f"{handle.log.path}: {handle.damage}")
         if not handle.listed:
-            self.files.handles.remove(handle)
-            handle.close()
-            if handle.stream and all(
-                other.stream is not handle.stream for other in self.files.handles
-            ):
-                handle.stream.expects_more = False
+            self.files.drop(handle)

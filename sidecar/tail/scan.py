@@ -39,6 +39,13 @@ class OpenFiles:
             handle.close()
         self.handles = []
 
+    def drop(self, handle: Handle) -> None:
+        """Let go of a deleted file that has been read to its end."""
+        self.handles.remove(handle)
+        handle.close()
+        if handle.stream and all(other.stream is not handle.stream for other in self.handles):
+            handle.stream.expects_more = False
+
     def rescan(self, now: float) -> Iterator[Gap]:
         before = {handle.stream for handle in self.handles if handle.listed}
         # Files rotate while we list and open them; a second listing that agrees proves the first.

@@ -206,9 +206,8 @@ def test_the_rendered_pod_is_scraped_over_verified_tls(driven, net, from_wheel, 
     trusting = certify(ca)
 
     net.ip("address replace 192.0.2.1/32 dev lo")
-    host, port = driven.server.removeprefix("https://").split(":")
     env = {"NODE_NAME": "n1", "NODE_IP": "192.0.2.1", "PATH": os.environ["PATH"]}
-    env |= {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port}
+    env |= driven.pod_environment()
     endpoint = find(own, "ServiceMonitor")["spec"]["endpoints"][0]
     scraper = find(own, "Secret", endpoint["authorization"]["credentials"]["name"])
     scraper_token = token(scraper["metadata"]["annotations"]["kubernetes.io/service-account.name"])

@@ -3,7 +3,6 @@
 import sys
 from argparse import Namespace
 from datetime import UTC, datetime
-from itertools import chain
 
 from prometheus_client.exposition import generate_latest
 
@@ -23,8 +22,6 @@ def main(args: Namespace) -> int:
         tracker.note_gap(gap.reason)
     now = tracker.counts.last_event or datetime.now(UTC)
     tracker.sweep(now)
-    families = chain(
-        events.totals(tracker.counts), events.present(tracker, now), events.decoding(logs.decoder)
-    )
+    families = events.of_saved_log(tracker, logs.decoder, now)
     sys.stdout.buffer.write(generate_latest(Families(families)))
     return int(args.strict and bool(logs.decoder.state.discarded or logs.gaps))

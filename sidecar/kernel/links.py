@@ -80,8 +80,8 @@ def read_links(
 
 def _link(key: LinkKey, flags: int, values: dict[int, bytes]) -> Link:
     is_veth = attributes(values.get(_LINKINFO, b"")).get(_INFO_KIND) == b"veth\0"
-    *counters, missed = _STATS.unpack_from(values[_STATS64])
-    counters[Counters._fields.index("receive_drops")] += missed  # as /proc/net/dev has it
+    *counters, dropped, transmit_drops, missed = _STATS.unpack_from(values[_STATS64])
+    counters += (dropped + missed, transmit_drops)  # as /proc/net/dev has it
     return Link(
         key,
         bool(flags & _IFF_RUNNING),

@@ -94,3 +94,9 @@ def present(tracker: Tracker, now: datetime) -> Iterator[Family]:
 def decoding(decoder: Decoder) -> Iterator[Family]:
     yield values(m.DISCARDED, _from_zero(DISCARD_REASONS, decoder.state.discarded))
     yield single(m.UNRECOGNIZED, decoder.blindness() is not None)
+
+
+def of_saved_log(tracker: Tracker, decoder: Decoder, now: datetime) -> Iterator[Family]:
+    yield from totals(tracker.counts)
+    yield from present(tracker, now)
+    yield from decoding(decoder)

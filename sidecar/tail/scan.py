@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sidecar.tail import paths
 from sidecar.tail.handle import Handle
-from sidecar.tail.stream import Fit, Stream
+from sidecar.tail.stream import HEAD, Fit, Stream
 
 MAX_FILES = 500
 GAP_REASONS = ("file_gone", "truncated", "damaged_gzip")
@@ -155,10 +155,10 @@ class OpenFiles:
 
     @staticmethod
     def _fit(stream: Stream, handle: Handle) -> Fit:
-        return stream.fit(handle.file, handle.file.read_at(0, 1024))
+        return stream.fit(handle.file, handle.file.read_at(0, HEAD))
 
     def identify(self, handle: Handle) -> None:
-        first_bytes = handle.file.read_at(0, 1024)
+        first_bytes = handle.file.read_at(0, HEAD)
         taken = {other.stream for other in self.handles}
         best: tuple[int, int] = (Fit.NO.value, 0)
         for stream in self.state.streams:

@@ -12,7 +12,7 @@ from sidecar.tail.files import Readable
 
 MAX_LINE = 1 << 20
 CHUNK = 1 << 16
-_HEAD, _TAIL = 1024, 256
+HEAD, _TAIL = 1024, 256
 _TELLING_HEAD = 48  # shorter than any event, so it may be the end of a line from any file
 
 
@@ -41,7 +41,7 @@ class Stream(Struct, eq=False):
         return len(self.head) >= _TELLING_HEAD
 
     def fit(self, file: Readable, first_bytes: bytes) -> Fit:
-        head = first_bytes if self.start == 0 else file.read_at(self.start, _HEAD)
+        head = first_bytes if self.start == 0 else file.read_at(self.start, HEAD)
         if not head.startswith(self.head):
             # A few bytes, or an unfinished first line, look like the start of any log.
             telling = b"\n" in head[_TELLING_HEAD - 1 :]
@@ -81,8 +81,8 @@ class Stream(Struct, eq=False):
     def advance(self, passed: bytes, too_long: bool = False) -> None:
         if not self.head and passed.startswith(b"\0"):
             self.start += len(passed)
-        elif len(self.head) < _HEAD:
-            self.head += passed[: _HEAD - len(self.head)]
+        elif len(self.head) < HEAD:
+            self.head += passed[: HEAD - len(self.head)]
         self.offset += len(passed)
         self.tail = (self.tail + passed[-_TAIL:])[-_TAIL:]
         self.skipping = too_long or (self.skipping and passed[-1] not in b"\n\0")

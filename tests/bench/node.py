@@ -36,9 +36,8 @@ def full_node(cluster, folder, links, published):
     (account / "ca.crt").write_bytes((cluster.folder / "apiserver.crt").read_bytes())
     target = "/run/secrets/kubernetes.io/serviceaccount"
     mount = f"mount -t tmpfs tmpfs /run; mount --mkdir --bind {account} {target}"
-    host, port = cluster.server.removeprefix("https://").split(":")
     prefix = ["unshare", "--mount", "sh", "-ec", f'{mount}; exec "$@"', "sh", "env"]
-    prefix += [f"KUBERNETES_SERVICE_HOST={host}", f"KUBERNETES_SERVICE_PORT={port}"]
+    prefix += map("=".join, cluster.pod_environment().items())
     profiles = {"pair": {"count": 2, "attributes": {"rdma": True}, "match": "numaNode"}}
     settings = {
         "node_name": name,

@@ -31,9 +31,11 @@ class Cluster:
     def api_pid(self):
         return int((self.folder / "kube-apiserver.pid").read_text())
 
-    @property
-    def server(self):
-        return self.kubectl("config", "view", "-o", "jsonpath={.clusters[0].cluster.server}")
+    def pod_environment(self):
+        """How a pod finds the API server."""
+        server = self.kubectl("config", "view", "-o", "jsonpath={.clusters[0].cluster.server}")
+        host, port = server.removeprefix("https://").split(":")
+        return {"KUBERNETES_SERVICE_HOST": host, "KUBERNETES_SERVICE_PORT": port}
 
     def kubectl(self, *arguments, **options):
         return sh("kubectl", "--kubeconfig", self.kubeconfig, *arguments, **options).stdout

@@ -36,9 +36,9 @@ def statistics(name, namespace=None):
     return json.loads(ip(f"{where} -j -s -s link show {name}"))[0]
 
 
-def veth(name, peer=None):
+def veth(name):
     """A quiet pair: without IPv6 addresses, only the test's own packets cross it."""
-    peer = peer or f"{name}-peer"
+    peer = f"{name}-peer"
     ip(f"link add {name} type veth peer name {peer}")
     for end in (name, peer):
         ip(f"link set {end} addrgenmode none", f"link set {end} up")

@@ -81,5 +81,5 @@ class Pipeline:
         tracker.apply(self.decoder.flush())
         now = now or tracker.counts.last_event or datetime.now(UTC)
         tracker.sweep(now)
-        found = [*events.totals(tracker.counts), *events.present(tracker, now)]
-        return Metrics(generate_latest(Families([*found, *events.decoding(self.decoder)])).decode())
+        families = events.of_saved_log(tracker, self.decoder, now)
+        return Metrics(generate_latest(Families(families)).decode())

@@ -10,7 +10,7 @@ from sidecar.decode.klog.state import Run
 Handler = Callable[..., None] | None  # None marks the driver's start, which begins a new Run
 
 START_LENGTH = 4
-# Plain ranges, which the regular expression engine scans several times faster than `\S`.
+# Printable ASCII but `"`; a UID also ends at `]`, since old versions print a list of them.
 _POD, _UID = "([!#-~]{1,512}+)", r"([!#-\\^-~]{1,128}+)"
 _ANY_POD = "[!#-~]++"
 _METHOD = r'method="[^"]*/(Node(?:Prepare|Unprepare)Resources)"'

@@ -3,9 +3,9 @@
 A `head` is a line up to its `] `: any runtime prefix, then `I0102 15:04:05.000000 PID FILE:N`.
 """
 
-import datetime as dt
 import re
 from datetime import UTC, datetime, timedelta
+from datetime import time as time_of_day
 
 from sidecar.decode.events import MAX_SECONDS
 
@@ -28,7 +28,7 @@ def event_time(head: str) -> datetime:
 
 def clock(head: str) -> float:
     """klog's own time of day. The runtime's is when it read the line, too late for a duration."""
-    time = dt.time.fromisoformat(head.rsplit(None, 3)[-3])
+    time = time_of_day.fromisoformat(head.rsplit(None, 3)[-3])
     return time.hour * 3600 + time.minute * 60 + time.second + time.microsecond / 1e6
 
 

@@ -6,6 +6,7 @@ import sys
 
 import msgspec
 
+from sidecar.checkpoint import schema as checkpoint
 from sidecar.decode.events import KINDS, Written
 from sidecar.metrics.catalog import SECTIONS
 from sidecar.settings.model import NEED_RESTART, Settings
@@ -49,6 +50,11 @@ def settings_schema():
     return {"$schema": DRAFT, **top, "title": "dranet-sidecar settings", "$defs": schema["$defs"]}
 
 
+def checkpoint_schema():
+    title = f"The `state` of a dranet-sidecar checkpoint, version {checkpoint.VERSION}"
+    return {"$schema": DRAFT, "title": title, **msgspec.json.schema(checkpoint.Checkpoint)}
+
+
 def metrics_table():
     for title, metrics in SECTIONS.items():
         yield from (f"## {title}", "", "| Name | Type | Labels | Meaning |", "| --- " * 4 + "|")
@@ -85,6 +91,7 @@ def main():
     files = {
         "schemas/event.schema.json": json.dumps(event_schema(), indent=2) + "\n",
         "schemas/settings.schema.json": json.dumps(settings_schema(), indent=2) + "\n",
+        "schemas/checkpoint.schema.json": json.dumps(checkpoint_schema(), indent=1) + "\n",
         "docs/metrics.md": with_table("docs/metrics.md", metrics_table()),
         "docs/settings.md": with_table("docs/settings.md", settings),
     }

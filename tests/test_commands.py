@@ -8,6 +8,7 @@ import signal
 import statistics
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
@@ -123,6 +124,40 @@ def test_since_and_until_count_a_window_and_still_pair_across_its_edge():
     )
     assert [(pod["pod"], pod["seconds"]) for pod in early["waiting_pods"]] == [("ml/trainer-0", 10)]
     assert report(EXAMPLE, "--since", "2030-01-01T00:00:00Z") == "No events.\n"
+
+
+@pytest.mark.parametrize("since", ["10m", "99999d", "0001-01-01T00:00:00+23:00"])
+@pytest.mark.parametrize("extra", [[], ["--pod", "ns/a"]])
+def test_times_at_the_start_of_the_calendar(since, extra):
+    log = bytes(Story(datetime(1, 1, 1, tzinfo=UTC)).started())
+    assert "RunPodSandbox" in report("-", "--since", since, *extra, input=log).decode()
+
+
+def test_a_calls_own_failure_is_shown_beside_its_hooks_failed_claims():
+    story = Story().prepare(status="failed", error="Link not found")
+    story.hook("PrepareResourceClaims", "b", "failed", error="get resource claims: forbidden")
+    failures = json.loads(report("--json", "-", input=bytes(story)))["failures"]
+    assert {one["reason"]: one["count"] for one in failures} == {
+        "DeviceNotFound": 1,
+        "ClaimUnavailable": 1,
+    }
+
+
+def test_a_window_counts_only_its_own_gaps_and_bad_lines(tmp_path):
+    (tmp_path / "e.2.gz").write_bytes(b"not gzip")
+    (tmp_path / "e.1").write_bytes(bytes(Story().started()) + b"bad\n")
+    (tmp_path / "e").write_bytes(bytes(Story().wait(600).started("b")))
+    for flags, expected in (([], (1, 1)), (["--since", "1m"], (0, 0))):
+        summary = json.loads(report("--json", tmp_path / "e", *flags))
+        assert (summary["log_gaps"], len(summary["discarded_lines"])) == expected
+
+
+def test_the_timeline_shows_a_call_that_never_ended_and_the_restart_after_it():
+    story = Story().prepare(status="failed", anonymous=True).prepare()
+    story.start("RunPodSandbox", "a")
+    story.wait(5).event("driver_start").wait(5).start("RunPodSandbox", "a")
+    steps = json.loads(report("-", "--pod", "ns/a", "--json", input=bytes(story)))["steps"]
+    assert [step["status"] for step in steps] == ["failed", "success", "no end", "", "no end"]
 
 
 def test_the_readme_shows_real_output():

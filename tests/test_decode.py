@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from sidecar.decode import jsonl
 from sidecar.decode.events import KINDS
-from sidecar.decode.reasons import reason_for
+from sidecar.dranet.reasons import reason_for
 from tests.support.programs import ROOT
-from tests.support.story import Pipeline, Story
+from tests.support.story import Replay, Story
 
 SCHEMA = jsonschema.Draft202012Validator(
     json.loads((ROOT / "schemas/event.schema.json").read_text())
@@ -90,9 +90,9 @@ def test_the_example_is_valid():
 )
 def test_a_bad_line_is_counted_by_reason_and_costs_nothing_else(bad, reason):
     bad = bad if isinstance(bad, bytes) else json.dumps(bad).encode()
-    clean = Pipeline().feed(EXAMPLE).metrics()
+    clean = Replay().feed(EXAMPLE).metrics()
     for at in range(len(LINES)):
-        dirty = Pipeline().feed(b"".join([*LINES[:at], bad, b"\n", *LINES[at:]])).metrics()
+        dirty = Replay().feed(b"".join([*LINES[:at], bad, b"\n", *LINES[at:]])).metrics()
         changed = {key: value for key, value in dirty.items() if clean[key] != value}
         assert changed == {f'dranet_sidecar_discarded_lines_total{{reason="{reason}"}}': 1}
 
@@ -111,11 +111,11 @@ def test_a_bad_line_is_counted_by_reason_and_costs_nothing_else(bad, reason):
     ids=["bom", "crlf", "blank", "nul", "offset", "compact-offset", "unknown"],
 )
 def test_other_spellings_give_the_same_result(saved):
-    assert Pipeline().feed(saved).metrics() == Pipeline().feed(EXAMPLE).metrics()
+    assert Replay().feed(saved).metrics() == Replay().feed(EXAMPLE).metrics()
 
 
 def test_an_event_that_follows_a_torn_one_on_its_line_is_kept():
-    metrics = Pipeline().feed(LINES[1][:30] + EXAMPLE).metrics()
+    metrics = Replay().feed(LINES[1][:30] + EXAMPLE).metrics()
     assert metrics("sidecar_events_total") == len(LINES)
     assert metrics("sidecar_discarded_lines_total") == 1
 

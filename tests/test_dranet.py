@@ -7,13 +7,16 @@ import msgspec
 import pytest
 
 from sidecar.api import objects, slices
-from sidecar.decode.klog.times import go_duration
+from sidecar.decode.decoder import Decoder
+from sidecar.decode.events import Written
+from sidecar.decode.times import go_duration
 from sidecar.devices.inventory import Inventory
+from sidecar.dranet.dialect import DraNet
 from sidecar.settings.model import Settings
 from tests.support.metrics import Metrics, replay
 from tests.support.programs import until
 from tests.support.recorded import DATA, recorded
-from tests.support.story import Pipeline, Story
+from tests.support.story import Replay, Story
 
 RUNS = ["v1.4.0", "main", "v1.4.0-verbose", "main-verbose"]
 PREPARE, UNPREPARE = "PrepareResourceClaims", "UnprepareResourceClaims"
@@ -42,9 +45,7 @@ def test_counts_and_durations_equal_the_drivers_own(run):
         calls = theirs(run, "total", hook)
         assert ours("hook_calls_total", hook=hook) == calls > 0
         unknown = ours("hook_calls_total", hook=hook, status="unknown") or 0
-        if hook in ("RunPodSandbox", "CreateContainer", "StopPodSandbox") or (
-            verbose and hook != "RemovePodSandbox"
-        ):
+        if hook != "RemovePodSandbox" and (verbose or hook != UNPREPARE):
             assert unknown == 0, hook
         # With the totals equal, this leaves the unknown calls as the only difference.
         for status in STATUSES:
@@ -75,7 +76,7 @@ def test_failures_pods_and_missed_attaches(run):
     assert errors == {
         (PREPARE, "InvalidConfig"): 1,
         (PREPARE, "DeviceNotFound"): 1,
-        **({(PREPARE, "ClaimShared"): 1} if verbose else {}),
+        (PREPARE, "ClaimShared" if verbose else "Other"): 1,
         ("NodePrepareResources", "ClaimUnavailable"): 1,
         ("RunPodSandbox", "DeviceNotFound"): 1,
         ("RunPodSandbox", "RouteFailed"): 2,
@@ -85,12 +86,13 @@ def test_failures_pods_and_missed_attaches(run):
     # One sandbox came while the driver was down. Where it also lost its store, so did a second.
     assert ours("pod_attach_missed_total") == 1 + lost_store
     assert ours("pod_network_setup_duration_seconds_count") == 9 - lost_store
-    assert ours("pod_network_teardown_duration_seconds_count") == (13 if verbose else 0)
+    # The three pods whose sandboxes failed had nothing to tear down.
+    assert ours("pod_network_teardown_duration_seconds_count") == (10 if verbose else 0)
     assert ours("pods_waiting_for_network") == ours("claims_prepared") == 0
 
 
 def counts(data, step=None):
-    lines, pipeline = data.splitlines(keepends=True), Pipeline()
+    lines, pipeline = data.splitlines(keepends=True), Replay()
     for at in range(0, len(lines), step or len(lines)):
         pipeline.feed(b"".join(lines[at : at + (step or len(lines))]))
     return {
@@ -139,17 +141,13 @@ def framed(story):
 def test_json_events_in_a_container_log():
     story = Story().started().hook("StopPodSandbox")
     noise = b'2027-01-02T00:00:00Z stdout F {"level":"info","event":{}}\n'
-    assert Pipeline().feed(noise + b"".join(framed(story))).metrics(story.now) == story.metrics()
+    assert Replay().feed(noise + b"".join(framed(story))).metrics(story.now) == story.metrics()
 
 
 def as_json(log):
     """What the same driver would have written with an emitter."""
-    events = Pipeline().decoder.decode(log)
-    ours = [
-        e
-        for e in events
-        if type(e).__name__ != "UntimedCall" and getattr(e, "status", "") != "unknown"
-    ]
+    events = Decoder(DraNet()).decode(log)
+    ours = [e for e in events if isinstance(e, Written) and getattr(e, "status", "") != "unknown"]
     return [(e.time, msgspec.json.encode(e) + b"\n") for e in ours]
 
 
@@ -157,7 +155,7 @@ def as_json(log):
 def test_a_driver_with_both_logs_is_counted_once(tmp_path, arrangement):
     log = recorded("main")
     events = as_json(log)
-    expected = Pipeline().feed(b"".join(line for _, line in events)).metrics().counters()
+    expected = Replay().feed(b"".join(line for _, line in events)).metrics().counters()
     stamp = lambda time: time.strftime("%Y-%m-%dT%H:%M:%S.%f999Z").encode()  # noqa: E731
     merged = [(line[:26], "text", line) for line in log.splitlines(keepends=True)]
     merged += [(stamp(time)[:26], "written", line) for time, line in events]
@@ -167,7 +165,7 @@ def test_a_driver_with_both_logs_is_counted_once(tmp_path, arrangement):
         (tmp_path / "events.jsonl").write_bytes(b"".join(line for _, line in events))
         found = replay(tmp_path / "0.log", tmp_path / "events.jsonl")
     else:
-        pipeline = Pipeline()
+        pipeline = Replay()
         for time, origin, line in merged:
             if arrangement == "one file":
                 pipeline.feed(line if origin == "text" else time + b"Z stdout F " + line)
@@ -181,9 +179,9 @@ def test_a_driver_with_both_logs_is_counted_once(tmp_path, arrangement):
 
 
 def test_the_text_log_counts_again_once_the_driver_stops_writing_json():
-    earlier = bytes(Story().wait(-86400).event("driver_start"))
-    after = Pipeline().feed(earlier, "json").feed(recorded("main"), "text").metrics()
-    assert after("hook_calls_total") == Pipeline().feed(recorded("main")).metrics()(
+    earlier = b"".join(framed(Story().wait(-86400).event("driver_start")))
+    after = Replay().feed(earlier).feed(recorded("main")).metrics()
+    assert after("hook_calls_total") == Replay().feed(recorded("main")).metrics()(
         "hook_calls_total"
     )
 
@@ -193,6 +191,8 @@ def test_the_text_log_counts_again_once_the_driver_stops_writing_json():
     [
         (lambda log: log.replace(b'--v="4"', b'--v="0"'), "--v=0"),
         (lambda log: re.sub(rb'"(\w+(PodSandbox|Container))', rb'"Handling \1', log), "wording"),
+        (lambda log: re.sub(rb"(dra_hooks\S+ )", rb'\1"', log), "prepare lines"),
+        (lambda log: re.sub(rb".*(is called|  took).*\n", b"", log), "v1.0.0 or later"),
         (lambda log: re.sub(rb"\w+\.go:\d+\] ", b"other.go:1] > ", log), "no line"),
     ],
 )
@@ -206,13 +206,13 @@ def test_a_log_that_tells_nothing_is_reported_once(start, change, why):
 
 def test_an_idle_driver_is_not_reported():
     idle = recorded("main").partition(b'"RunPodSandbox"')[0].rpartition(b"\n")[0] + b"\n"
-    assert Pipeline().feed(idle).metrics()("sidecar_log_unrecognized") == 0
+    assert Replay().feed(idle).metrics()("sidecar_log_unrecognized") == 0
 
 
 def test_a_log_that_begins_midway_invents_no_outcome():
     log = recorded("main")
     start = log.rindex(b"\n", 0, log.index(b'"StopPodSandbox" pod="default/single"')) + 1
-    metrics = Pipeline().feed(log[start:]).metrics()
+    metrics = Replay().feed(log[start:]).metrics()
     assert metrics("hook_calls_total", hook="StopPodSandbox", status="unknown") == 1
     assert metrics("pod_attach_missed_total") == 0
 
@@ -248,16 +248,15 @@ def test_the_drivers_slices_agree_with_its_gauge():
 def test_a_json_start_just_before_the_text_logs_is_the_same_start():
     log = recorded("main")
     story = Story(as_json(log)[0][0]).wait(-0.01).event("driver_start")
-    metrics = Pipeline().feed(bytes(story), "json").feed(log, "text").metrics()
+    metrics = Replay().feed(b"".join(framed(story))).feed(log).metrics()
     assert (metrics("driver_starts_total"), metrics("hook_calls_total")) == (1, 0)
 
 
-def test_an_unprepare_error_fails_its_call_and_its_claim():
+def test_an_unprepare_error_fails_its_claim():
     """No recorded version can fail there, so these lines are made up from its source."""
     head = b"I0102 09:00:00.000000       1 dra_hooks.go:1] "
     log = head + b"UnprepareResourceClaims is called: number of claims: 2\n"
     log += head + b"error unpreparing ressources for claim ns/c : timed out\n"
-    metrics = Pipeline().feed(log).metrics()
-    assert metrics("hook_calls_total") == metrics("hook_calls_total", status="failed") == 1
+    metrics = Replay().feed(log).metrics()
+    assert metrics("hook_calls_total") == 1
     assert metrics("claim_results_total", reason="Timeout") == 1
-    assert metrics("claim_results_total", status="unknown") == 1

@@ -4,25 +4,28 @@ import gzip
 import random
 from datetime import UTC, datetime
 
-import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidecar.decode.decoder import DecoderState
+from sidecar.checkpoint import file as checkpoint
 from sidecar.errors import UserError
+from sidecar.pipeline.logs import Logs
 from sidecar.report import text
 from sidecar.report.summary import summarise
 from sidecar.settings import load
-from sidecar.track.tracker import TrackerState
+from sidecar.settings.model import Settings
+from sidecar.tail.state import TailState
+from sidecar.track.histogram import Histogram
 from tests.support.programs import ROOT
-from tests.support.story import Pipeline
+from tests.support.story import Replay
 
 LOGS = [gzip.decompress(f.read_bytes()) for f in sorted(ROOT.glob("tests/data/dranet/*/0.log.gz"))]
 LOGS = [
     [line for line in log.splitlines(True) if b" db.go" not in line and b" sysfs.go" not in line]
     for log in LOGS
 ]
+LOGS += [f.read_bytes().splitlines(True) for f in sorted(ROOT.glob("tests/data/cases/*.log"))]
 LOGS.append((ROOT / "schemas/examples/events.jsonl").read_bytes().splitlines(True))
 SETTINGS = (ROOT / "schemas/examples/settings.yaml").read_bytes()
 SPICE = [
@@ -56,18 +59,20 @@ def mutate(dice, data, times):
     return data
 
 
+def can_be_saved(replay):
+    state = checkpoint.State(TailState(), replay.logs.state(), Histogram.empty([1]))
+    restored = checkpoint.decode(checkpoint.encode(state))
+    return Logs(Settings(), restored.logs).view() == replay.logs.view()
+
+
 def survive(*chunks):
-    pipeline = Pipeline()
+    replay = Replay()
     for chunk in chunks:
-        pipeline.feed(chunk + b"\n")
-    for state, kind in (
-        (pipeline.decoder.state, DecoderState),
-        (pipeline.tracker.state, TrackerState),
-    ):
-        assert msgspec.json.decode(msgspec.json.encode(state), type=kind) == state
-    shown = text.render(summarise(pipeline.tracker, pipeline.decoder, datetime.now(UTC)))
+        replay.feed(chunk + b"\n")
+    assert can_be_saved(replay)
+    shown = text.render(summarise(replay.view(), datetime.now(UTC)))
     assert shown.replace("\n", "").isprintable()
-    metrics = pipeline.metrics()
+    metrics = replay.metrics()
     assert min(s.value for s in metrics.samples if "timestamp" not in s.name) >= 0
     return metrics
 
@@ -98,7 +103,6 @@ def test_mutated_settings_load_or_are_refused_in_one_line(seed):
 @pytest.mark.parametrize("log", range(4))
 def test_the_state_can_be_saved_after_any_line(log):
     """An unknown outcome or a bad byte in the state once made the checkpoint unreadable."""
-    pipeline = Pipeline().feed(b"2027-01-02T00:00:00Z stdout P \xff\n")
+    replay = Replay().feed(b"2027-01-02T00:00:00Z stdout P \xff\n")
     for line in LOGS[log]:
-        state = pipeline.feed(line).decoder.state
-        assert msgspec.json.decode(msgspec.json.encode(state), type=DecoderState) == state
+        assert can_be_saved(replay.feed(line))

@@ -1,13 +1,14 @@
 """Why a pod waits: each story, and each false alarm."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
-from sidecar.decode.events import CREATE, PREPARE, REMOVE, RUN, STOP
-from sidecar.track.pods import MAX_PODS, LivePod
-from sidecar.track.tracker import MAX_OPEN_CALLS
-from tests.support.story import Pipeline, Story
+from sidecar.decode.events import CREATE, PREPARE, REMOVE, RUN, STOP, UNPREPARE
+from sidecar.track.calls import MAX_OPEN_CALLS
+from sidecar.track.live import LivePod, reconcile
+from sidecar.track.pods import MAX_PODS
+from tests.support.story import Replay, Story
 
 SETUP, TEARDOWN = "pod_network_setup_duration_seconds", "pod_network_teardown_duration_seconds"
 
@@ -39,6 +40,7 @@ def test_a_pod_waits_while_its_prepare_call_hangs():
     story = Story()
     story.start(PREPARE, "a")
     assert story.wait(7).metrics()("pod_oldest_waiting_seconds") == 7
+    assert story.event("driver_start").wait(1).metrics()("pod_oldest_waiting_seconds") == 8
 
 
 def test_teardown_runs_from_the_first_stop_to_the_last_claim():
@@ -82,19 +84,25 @@ def lose(story, line):
     [
         lambda s: s.hook(RUN, status="noop").hook(CREATE, status="noop"),
         lambda s: s.prepare(status="noop").hook(RUN, status="noop"),
+        lambda s: s.hook(PREPARE, status="noop"),
         lambda s: s.prepare().unprepare(),
         lambda s: s.prepare(status="failed").unprepare(),
         lambda s: s.prepare().hook(RUN, status="failed").hook(STOP).unprepare().hook(REMOVE),
         lambda s: s.hook(CREATE),
         lambda s: s.started().event("driver_start").hook(CREATE, status="noop"),
-        lambda s: s.started().prepare().hook(CREATE),
         lambda s: lose(s.started(), -1).hook(CREATE),
         lambda s: lose(s.started(), -2).hook(CREATE),
     ],
     ids=[
-        *("no claims", "not our claims", "deleted before it started", "deleted while failing"),
+        *(
+            "no claims",
+            "not our claims",
+            "not our pod",
+            "deleted before it started",
+            "deleted while failing",
+        ),
         *("deleted after a failed attach", "earlier events unseen", "container restart"),
-        *("prepared again", "end lost", "start lost"),
+        *("end lost", "start lost"),
     ],
 )
 def test_false_alarms(story):
@@ -103,34 +111,119 @@ def test_false_alarms(story):
 
 
 def test_a_gap_in_the_log_is_no_evidence_of_a_missed_attach():
-    pipeline = Pipeline().feed(bytes(Story().prepare()))
-    pipeline.tracker.note_gap("file_gone")
-    assert (
-        pipeline.feed(bytes(Story().wait(5).hook(CREATE))).metrics()("pod_attach_missed_total") == 0
-    )
+    replay = Replay().feed(bytes(Story().prepare())).gap()
+    assert replay.metrics()("pods_waiting_for_network") == 0
+    metrics = replay.feed(bytes(Story().wait(5).hook(CREATE))).metrics()
+    assert (metrics("pod_attach_missed_total"), metrics("claims_prepared")) == (0, 1)
 
 
-def test_the_api_ends_the_wait_of_pods_that_are_gone_or_were_running_all_along():
-    story = Story().prepare("gone").prepare("deleting").prepare("old").prepare("new")
-    pipeline = Pipeline().feed(bytes(story))
+def test_a_setup_with_a_gap_in_it_is_not_timed():
+    """The sandbox that we see may be its second."""
+    replay = Replay().feed(bytes(Story().prepare())).gap()
+    assert replay.feed(bytes(Story().wait(900).hook(RUN))).metrics()(f"{SETUP}_count") == 0
+
+
+def test_a_stuck_pod_is_back_after_a_gap_with_its_true_age():
+    replay = Replay().feed(bytes(Story().prepare())).gap()
+    metrics = replay.feed(bytes(Story().wait(50).hook(RUN, status="failed"))).metrics()
+    assert metrics("pod_oldest_waiting_seconds") == pytest.approx(50.1)
+
+
+def test_a_call_whose_end_may_be_lost_is_not_late():
+    story = Story()
+    story.start(RUN, "a")
+    later = story.wait(30).now
+    assert Replay().feed(bytes(story)).gap().metrics(later)("hook_deadline_exceeded_total") == 0
+
+
+def test_an_end_does_not_close_a_call_of_another_hook():
+    story = Story().prepare()
+    call = story.start(RUN, "a")
+    metrics = story.event("hook_end", id=call["id"], hook=STOP, status="success").metrics()
+    assert metrics("hooks_in_flight", hook=RUN) == 1
+    assert metrics("sidecar_anomalies_total", kind="end_without_start") == 1
+
+
+def test_a_failed_sandbox_that_the_runtime_clears_up_leaves_its_pod_waiting():
+    story = Story().prepare().hook(RUN, status="failed").hook(STOP).hook(REMOVE).wait(10)
+    assert story.metrics()("pods_waiting_for_network") == 1
+    assert story.unprepare().metrics()(f"{TEARDOWN}_count") == 0
+
+
+def test_a_pod_from_before_the_log_waits_once_its_sandbox_fails():
+    story = Story().hook(RUN, status="failed").hook(STOP).hook(REMOVE)
+    assert story.metrics()("pods_waiting_for_network") == 1
+    assert story.unprepare().wait(200).metrics()("pods_waiting_for_network") == 0
+
+
+def test_a_pod_whose_prepare_fails_before_any_claim_waits_until_it_is_unprepared():
+    story = Story().hook(PREPARE, status="failed")
+    assert story.metrics()("pods_waiting_for_network") == 1
+    assert story.hook(UNPREPARE).metrics()("pods_waiting_for_network") == 0
+
+
+@pytest.mark.parametrize("then", [(), (REMOVE,)])
+def test_a_running_pod_outlives_the_stop_of_an_old_sandbox(then):
+    story = Story().started().hook(CREATE).hook(STOP)
+    for hook in then:
+        story.hook(hook)
+    metrics = story.wait(86000).metrics()
+    assert (metrics("claims_prepared"), metrics("sidecar_anomalies_total")) == (1, 0)
+    done = story.hook(STOP).unprepare().metrics()
+    assert done(f"{TEARDOWN}_sum") == pytest.approx(0.2)
+
+
+def test_a_stopped_pod_expires_if_its_unprepare_may_be_in_a_gap():
+    story = Story().started().hook(STOP)
+    assert Replay().feed(bytes(story)).gap().metrics(story.wait(3601).now)("claims_prepared") == 0
+
+
+def test_a_pod_that_is_prepared_again_after_a_reboot_is_set_up_anew():
+    story = Story().started().wait(1000).event("driver_start").prepare().wait(3)
+    assert story.metrics()("pod_oldest_waiting_seconds") == pytest.approx(3.1)
+    assert story.hook(RUN).metrics()(f"{SETUP}_sum") == pytest.approx(0.2 + 3.2)
+
+
+def test_a_sandbox_call_that_the_runtime_gave_up_on_is_a_missed_attach():
+    story = Story().prepare()
+    call = story.start(RUN, "a")
+    story.wait(2).event("runtime_disconnect").event("hook_end", **call, status="success")
+    metrics = story.hook(CREATE).metrics()
+    assert metrics("pod_attach_missed_total") == metrics("driver_runtime_disconnects_total") == 1
+    assert metrics(f"{SETUP}_count") == metrics("pods_waiting_for_network") == 0
+
+
+def test_a_sandbox_that_is_tried_again_after_the_runtime_restarted_missed_nothing():
+    story = Story().prepare()
+    call = story.start(RUN, "a")
+    story.event("runtime_disconnect").event("hook_end", **call, status="success")
+    metrics = story.wait(9).hook(RUN).hook(CREATE).metrics()
+    assert (metrics("pod_attach_missed_total"), metrics(f"{SETUP}_count")) == (0, 1)
+
+
+def test_a_pod_that_started_does_not_wait_again_when_its_overtaken_call_fails():
+    story = Story().prepare()
+    call = story.start(RUN, "a")
+    metrics = story.wait(3).hook(CREATE).event("hook_end", **call, status="failed").metrics()
+    assert (metrics("pod_attach_missed_total"), metrics("pods_waiting_for_network")) == (1, 0)
+
+
+def test_the_api_ends_the_wait_of_pods_that_are_gone():
+    story = Story().prepare("gone").prepare("deleting").prepare("new")
+    replay = Replay().feed(bytes(story))
     live = {
-        "uid-deleting": LivePod("ns/deleting", (), True, None),
-        "uid-old": LivePod("ns/old", (), False, story.now - timedelta(hours=1)),
-        "uid-new": LivePod("ns/new", (), False, None),
+        "uid-deleting": LivePod("ns/deleting", (), True),
+        "uid-new": LivePod("ns/new", (), False),
     }
-    pipeline.tracker.pods.reconcile(story.wait(61).now, live)
-    assert [note.pod for note in pipeline.tracker.waiting(story.now)] == ["ns/new"]
-    assert (
-        pipeline.feed(bytes(Story().hook(CREATE, "old"))).metrics()("pod_attach_missed_total") == 0
-    )
+    reconcile(replay.pods, live, story.wait(61).now)
+    assert replay.waiting() == ["ns/new"]
 
 
 def test_a_late_call_counts_once_while_it_runs_and_when_it_ends():
-    story, pipeline = Story(), Pipeline()
+    story = Story()
     call = story.start(RUN, "a")
-    assert (
-        pipeline.feed(bytes(story)).metrics(story.wait(2).now)("hook_deadline_exceeded_total") == 0
-    )
+    pipeline = Replay().feed(bytes(story))
+    assert pipeline.metrics(story.wait(2).now)("hook_deadline_exceeded_total") == 0
     running = pipeline.metrics(story.wait(1).now)
     assert running("hook_deadline_exceeded_total") == running("hooks_in_flight", hook=RUN) == 1
     assert running("hook_oldest_in_flight_seconds", hook=RUN) == 3
@@ -177,9 +270,8 @@ def test_a_clock_that_steps_back_costs_a_duration_and_no_call():
 def test_one_line_from_the_future_expires_nothing():
     story = Story().prepare()
     future = bytes(Story().wait(10**8).hook(STOP, "other"))
-    metrics = (
-        Pipeline().feed(bytes(story) + future).feed(bytes(Story().wait(1).hook(RUN))).metrics()
-    )
+    replay = Replay().feed(bytes(story)).feed(future)
+    metrics = replay.feed(bytes(Story().wait(1).hook(RUN))).metrics()
     assert metrics(f"{SETUP}_count") == 1
 
 
@@ -217,16 +309,17 @@ def test_open_calls_and_pods_are_capped_and_running_pods_survive():
     for n in range(MAX_PODS + 5):
         story.prepare(f"p{n}").wait(-0.1).start(STOP)
     metrics = story.hook(STOP, "running").unprepare("running").metrics()
-    assert metrics("hooks_in_flight") == MAX_OPEN_CALLS
-    assert metrics("pods_waiting_for_network") == MAX_PODS
-    assert metrics("hooks_abandoned_total", reason="limit") == 5
-    assert metrics("sidecar_limit_exceeded_total", limit="pods") == 5
+    assert metrics("hooks_in_flight") == MAX_OPEN_CALLS - 1
+    assert metrics("pods_waiting_for_network") == MAX_PODS - 1
+    assert metrics(f"{TEARDOWN}_count") == 1
+    assert metrics("hooks_abandoned_total", reason="limit") == 6
+    assert metrics("sidecar_limit_exceeded_total", limit="pods") == 6
 
 
 def test_a_pod_that_the_api_lists_late_waits_again():
     story = Story().prepare()
-    tracker = Pipeline().feed(bytes(story)).tracker
-    tracker.pods.reconcile(story.wait(61).now, {})
-    assert tracker.waiting(story.now) == []
-    tracker.pods.reconcile(story.now, {"uid-a": LivePod("ns/a", (), False, None)})
-    assert len(tracker.waiting(story.now)) == 1
+    replay = Replay().feed(bytes(story))
+    reconcile(replay.pods, {}, story.wait(61).now)
+    assert replay.waiting() == []
+    reconcile(replay.pods, {"uid-a": LivePod("ns/a", (), False)}, story.now)
+    assert replay.waiting() == ["ns/a"]

@@ -1,16 +1,23 @@
 """The running sidecar through kills, damage and floods."""
 
+import gzip
 import os
 import shutil
 import signal
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
-from sidecar.sources import checkpoint
+from sidecar.checkpoint import file as checkpoint
+from sidecar.pipeline.logs import Logs
+from sidecar.settings.model import Settings
+from sidecar.tail.state import TailState
+from sidecar.track.histogram import Histogram
+from tests.support.metrics import Metrics, replay
 from tests.support.programs import ROOT, memory_mib, until
 from tests.support.rotation import Writer
-from tests.support.story import Story
+from tests.support.story import Story, metrics_of
 from tests.support.workload import Node
 
 EVENTS = "sidecar_events_total"
@@ -18,7 +25,7 @@ EVENTS = "sidecar_events_total"
 
 def saved(folder):
     state = checkpoint.load(str(folder))
-    return state.tracker.counts.events if state else None
+    return Logs(Settings(), state.logs).view().counts.events if state else None
 
 
 def test_sigkill_in_the_middle_of_setups_loses_nothing_and_no_counter_falls(start, tmp_path):
@@ -46,12 +53,33 @@ def test_sigkill_in_the_middle_of_setups_loses_nothing_and_no_counter_falls(star
 
 def test_sigterm_saves_and_a_lost_file_is_counted_as_a_gap(start, tmp_path):
     sidecar = start(state_dir=tmp_path / "state")
-    sidecar.write(bytes(Story().started()))
-    sidecar.wait(EVENTS, 5)
+    sidecar.wait(EVENTS, 0)
+    sidecar.write(bytes(Story().started()))  # never scraped, so only the exit saves it
     sidecar.process.send_signal(signal.SIGTERM)
     assert sidecar.process.wait(30) == 0
     sidecar.events.write_bytes(bytes(Story().wait(9).event("driver_start")))
     assert sidecar.start().wait(EVENTS, 6)("sidecar_log_gaps_total", reason="file_gone") == 1
+
+
+def test_nothing_that_was_served_falls_after_a_kill_that_also_loses_the_log(start, tmp_path):
+    story = Story(datetime.now(UTC)).started()
+    story.start("RunPodSandbox", "b")
+    sidecar = start(state_dir=tmp_path / "state", deadlines={"RunPodSandbox": 0.3})
+    sidecar.write(bytes(story))
+    served = sidecar.wait("hook_deadline_exceeded_total", 1).counters()
+    sidecar.kill()
+    sidecar.events.unlink()
+    after = sidecar.start().wait(EVENTS, 6)
+    assert {key: value for key, value in served.items() if after[key] < value} == {}
+
+
+def test_a_scrape_is_answered_from_what_was_saved_while_the_disk_hangs(start, tmp_path):
+    sidecar = start(state_dir=tmp_path / "state")
+    sidecar.write(bytes(Story().started()))
+    sidecar.wait(EVENTS, 5)
+    os.mkfifo(tmp_path / "state/checkpoint.json.tmp")  # opening it waits for a reader
+    sidecar.write(bytes(Story().wait(9).event("driver_start")))
+    assert [sidecar.scrape()(EVENTS) for _ in range(3)] == [5, 5, 5]
 
 
 def test_new_buckets_keep_the_counters(start, tmp_path):
@@ -75,6 +103,37 @@ def test_a_version_1_checkpoint_opens_whole(start, tmp_path):
     assert metrics("pod_network_setup_duration_seconds_sum") == pytest.approx(16.09)
     assert metrics("claim_results_total", reason="DHCPTimeout") == 1
     assert metrics("sidecar_log_gaps_total") == 0
+
+
+@pytest.mark.parametrize("name", ["held-container", "in-prepare", "in-request", "stuck"])
+def test_a_version_1_checkpoint_of_a_text_log_opens_whole(start, tmp_path, name):
+    """`served.prom` is what that release showed when it saved. `log` names the rest."""
+    folder = ROOT / "tests/data/checkpoint-v1" / name
+    log = ROOT / "tests/data" / (folder / "log").read_text().strip()
+    served = Metrics(gzip.decompress((folder / "served.prom.gz").read_bytes()).decode())
+    old = gzip.decompress((folder / "checkpoint.json.gz").read_bytes())
+    opened = metrics_of(Logs(Settings(), checkpoint.decode(old).logs).view())
+    # An unprepare call that had been read, and was still held back, counts on opening.
+    assert opened.pop(f"dranet_{EVENTS}") - served.pop(f"dranet_{EVENTS}") in (0, 1)
+    assert {key: opened[key] for key in served.counters()} == served.counters()
+    assert opened("claims_prepared") == served("claims_prepared")
+
+    (tmp_path / "checkpoint.json").write_bytes(old)
+    (tmp_path / "0.log").write_bytes(gzip.decompress(log.read_bytes()))
+    whole = replay(log)
+    sidecar = start(state_dir=tmp_path, events=tmp_path / "0.log")
+    finished = sidecar.wait("hook_calls_total", whole("hook_calls_total"))
+    for metric in ("pod_network_setup_duration_seconds_count", "claim_results_total"):
+        assert finished(metric) == whole(metric)
+    assert finished("sidecar_anomalies_total") == finished("sidecar_log_gaps_total") == 0
+
+
+def test_a_working_class_that_leaves_the_schema_cannot_be_saved():
+    logs = Logs(Settings()).state()
+    logs.retired = msgspec.to_builtins(logs.retired)
+    logs.retired["starts"] = logs.retired.pop("driver_starts")
+    with pytest.raises(msgspec.ValidationError, match="starts"):
+        checkpoint.encode(checkpoint.State(TailState(), logs, Histogram.empty([1])))
 
 
 @pytest.mark.parametrize(

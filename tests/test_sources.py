@@ -3,7 +3,7 @@
 import os
 import threading
 import urllib.error
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 import trustme
@@ -13,9 +13,11 @@ from sidecar.serve.routes import Routes
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.base import MAX_THREADS, Source
 from sidecar.sources.sidecar import Sidecar
+from sidecar.tail.scan import MAX_FILES
 from tests.support.metrics import fetch
 from tests.support.programs import ROOT, SIDECAR, sh, until
 from tests.support.recorded import recorded
+from tests.support.story import Story
 
 
 class Scripted(Source):
@@ -69,6 +71,33 @@ def test_a_hung_source_is_replaced_and_only_a_hopeless_one_fails_healthz():
         fetch(health)
     source.release.set()
     until(lambda: source.up and fetch(health))
+
+
+def test_gauges_go_away_while_the_log_cannot_be_read_and_counters_stay(start):
+    sidecar = start()
+    sidecar.write(bytes(Story(datetime.now(UTC)).prepare()))
+    sidecar.wait("pods_waiting_for_network", 1)
+    for n in range(MAX_FILES):
+        sidecar.events.with_suffix(f".jsonl.{n}").touch()
+    down = sidecar.wait("sidecar_source_up", 0, source="events")
+    assert (down("hooks_in_flight"), down("hook_calls_total")) == (None, 1)
+
+
+def test_a_message_that_repeats_is_logged_once(start):
+    sidecar = start()
+    sidecar.write(recorded("main").replace(b'--v="4"', b'--v="0"'))
+    for _ in range(3):  # each scrape makes the sidecar look again
+        sidecar.wait("sidecar_log_unrecognized", 1)
+    assert sidecar.log.count("--v=0") == 1
+
+
+def test_a_scrape_shows_every_event_written_before_it(start):
+    sidecar = start()
+    sidecar.write(b"")
+    sidecar.wait("sidecar_source_up", 1, source="events")
+    for n in range(1, 50):
+        sidecar.write(bytes(Story().wait(n).event("driver_start")))
+        assert sidecar.scrape()("driver_starts_total") == n
 
 
 def doctor(*flags, prefix=()):

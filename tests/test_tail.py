@@ -2,27 +2,23 @@
 
 import gzip
 import os
-import random
 import shutil
+from contextlib import closing
+from itertools import groupby
 
-import msgspec
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
 
-from sidecar.decode import jsonl
-from sidecar.decode.decoder import Decoder
-from sidecar.settings.model import Settings
-from sidecar.sources import checkpoint
+from sidecar.checkpoint import schema
+from sidecar.decode import frames
+from sidecar.formats import recast
+from sidecar.limits import MAX_LINE
 from sidecar.tail import paths
-from sidecar.tail.follow import LINGER_SECONDS, MAX_DELETED, Follower
-from sidecar.tail.scan import Gap, TailState
-from sidecar.tail.stream import MAX_LINE
+from sidecar.tail.follow import MAX_UNLISTED, Follower
+from sidecar.tail.handle import LINGER_SECONDS
+from sidecar.tail.items import Gap, LongLine, TornLine
+from sidecar.tail.state import TailState
 from sidecar.tail.wake import Waker
-from sidecar.track.tracker import Tracker
 from tests.support.rotation import Writer
-from tests.support.story import Pipeline
-from tests.support.workload import Node
 
 
 def lines(*numbers):
@@ -31,18 +27,29 @@ def lines(*numbers):
 
 class Reader:
     def __init__(self, pattern):
-        self.pattern, self.now, self.gaps = str(pattern), 0.0, []
-        self.follower = Follower([self.pattern], jsonl.is_whole, clock=lambda: self.now)
+        self.pattern, self.now, self.gaps, self.items = str(pattern), 0.0, [], []
+        self.follower = Follower([self.pattern], frames.continues, clock=lambda: self.now)
 
     def read(self, **options):
-        items = list(self.follower.poll(**options))
-        self.gaps += [item.reason for item in items if isinstance(item, Gap)]
-        return b"".join(i.lines or b"<too long>\n" for i in items if not isinstance(i, Gap))
+        self.items = list(self.follower.poll(**options))
+        self.gaps += [item.reason for item in self.items if isinstance(item, Gap)]
+        return b"".join(shown(item) for item in self.items if not isinstance(item, Gap))
+
+    @property
+    def order(self):
+        """The kinds of item in the last read, without repeats."""
+        return [name for name, _ in groupby(type(item).__name__ for item in self.items)]
 
     def restart(self):
-        state = msgspec.json.decode(msgspec.json.encode(self.follower.state), type=TailState)
+        state = recast(recast(self.follower.state, schema.Tail), TailState)
         self.follower.close()
-        self.follower = Follower([self.pattern], jsonl.is_whole, state, lambda: self.now)
+        self.follower = Follower([self.pattern], frames.continues, state, lambda: self.now)
+
+
+def shown(item):
+    if isinstance(item, LongLine):
+        return b"<too long>\n"
+    return item.data + b"<torn>\n" if isinstance(item, TornLine) else item.data
 
 
 @pytest.fixture
@@ -71,7 +78,7 @@ def test_a_line_without_its_newline_is_not_finished(path, reader):
 
 def test_a_file_that_appears_late(path):
     reader = Reader(path)
-    assert reader.read() == b"" and "no such file" in reader.follower.files.problem
+    assert reader.read() == b"" and "no such file" in reader.follower.files.problem.text
     path.write_bytes(lines(1))
     assert reader.read() == lines(1) and reader.follower.files.problem is None
 
@@ -201,14 +208,129 @@ def test_the_kubelets_restart_numbers_and_rotation(tmp_path):
     assert Reader(tmp_path / "*").read() == lines(0, 1, 2, 3)
 
 
-def test_a_gzip_that_is_cut_short_gives_what_it_has_and_is_a_gap(path):
+def test_a_gzip_that_is_cut_short_gives_what_it_has_then_one_gap_then_the_later_files(path):
     whole = lines(*range(5000))
     path.with_suffix(".jsonl.1.gz").write_bytes(gzip.compress(whole)[:-3000])
+    path.write_bytes(lines(9999))
     reader = Reader(path)
-    read = reader.read()
-    assert read and whole.startswith(read) and reader.gaps == []
-    reader.read(final=True)
-    assert reader.gaps == ["damaged_gzip"]
+    assert whole.startswith(reader.read().removesuffix(lines(9999)))
+    assert (reader.order, reader.gaps) == (["Lines", "Gap", "Lines"], ["damaged_gzip"])
+    reader.restart()
+    assert (reader.read(), reader.gaps) == (b"", ["damaged_gzip"])
+
+
+def test_a_gzip_that_is_still_being_written_is_no_gap(path):
+    whole = lines(*range(5000))
+    packed = gzip.compress(whole)
+    path.with_suffix(".jsonl.1").write_bytes(whole)
+    reader, read = Reader(path), b""
+    for size in (0, 5, 3000, len(packed)):
+        path.with_suffix(".jsonl.1.gz").write_bytes(packed[:size])
+        read += reader.read()
+    path.with_suffix(".jsonl.1").unlink()
+    assert (read + reader.read(), reader.gaps) == (whole, [])
+
+
+def test_a_gap_comes_after_the_lines_that_were_written_before_it(path, reader):
+    writer = Writer(path, keep=1)
+    for n in range(3, 8):
+        writer.write(lines(n))
+        writer.rename()
+    reader.read()
+    assert reader.order == ["Lines", "Gap", "Lines"]
+
+
+def test_a_torn_last_line_comes_before_the_next_file(path, reader):
+    writer = Writer(path)
+    writer.write(b'{"n":')
+    writer.rename()
+    writer.write(lines(3))
+    assert reader.read() == b'{"n":<torn>\n' + lines(3)
+
+
+TEXT = b"2027-01-02T09:00:00.1Z stderr F I0102 09:00:00.100000       1 a.go:1] one, of many\n"
+
+
+@pytest.mark.parametrize("line", [TEXT, TEXT.partition(b" F ")[2]], ids=["framed", "bare"])
+def test_copy_and_truncate_anywhere_in_a_text_line(tmp_path, line):
+    for cut in range(1, len(line)):
+        writer = Writer(tmp_path / f"{cut}-cut")
+        writer.write(line + line[:cut])
+        writer.copy_and_truncate()
+        writer.write(line[cut:] + line.replace(b"one", b"two"))
+        writer.close()
+        with closing((reader := Reader(writer.path)).follower):
+            assert reader.read() == line * 2 + line.replace(b"one", b"two")
+
+
+def test_a_text_line_that_a_crash_cut_short_is_not_joined_to_the_next(path):
+    writer = Writer(path)
+    writer.write(TEXT[:-9])
+    writer.rename()
+    writer.write(TEXT)
+    assert Reader(path).read() == TEXT[:-9] + b"<torn>\n" + TEXT
+
+
+DATED = [
+    *("events.jsonl-20270102", "events.jsonl-2027-01-02", "events.jsonl-2027010215"),
+    *("events.jsonl-20270102-1798880400", "events.jsonl.20270102", "events-20270102.jsonl"),
+    "events-2027-01-02T15-04-05.000.jsonl",
+]
+
+
+@pytest.mark.parametrize("name", [*DATED, "any-other-name"])
+def test_a_writer_that_resumes_long_after_its_file_was_renamed(path, reader, name):
+    writer = Writer(path)
+    path.rename(path.with_name(name))
+    path.touch()
+    for _ in range(3):
+        assert reader.read() == b""
+        reader.now += 1000
+    writer.write(lines(3))
+    assert (reader.read(), reader.gaps) == (lines(3), [])
+
+
+@pytest.mark.parametrize("name", DATED)
+def test_a_dated_sibling_is_read_first_and_is_the_same_log(path, name):
+    path.with_name(name).write_bytes(lines(1))
+    path.with_name("events-old.jsonl").write_bytes(lines(9))
+    path.write_bytes(lines(2))
+    reader = Reader(path)
+    assert reader.read() == lines(1, 2)
+    assert {item.log for item in reader.items} == {str(path)}
+
+
+def test_a_rename_out_of_sight_while_we_are_down_is_a_gap(path, reader):
+    reader.restart()
+    path.rename(path.with_name("any-other-name"))
+    path.touch()
+    assert (reader.read(), reader.gaps) == (b"", ["file_gone"])
+
+
+def test_a_folder_of_many_files_that_was_away_is_not_read_again(path):
+    for n in range(1, 200):
+        path.with_suffix(f".jsonl.{n}").write_bytes(lines(n))
+    reader = Reader(path)
+    assert len(reader.read()) == len(lines(*range(1, 200)))
+    away = path.parent.rename(path.parent.with_name("away"))
+    for _ in range(3):
+        assert reader.read() == b""
+        reader.now += 20
+    assert "no such file" in reader.follower.files.problem.text
+    away.rename(path.parent)
+    assert (reader.read(), reader.gaps) == (b"", [])
+    reader.follower.close()
+
+
+def test_a_log_keeps_its_name_when_its_folder_moves(path, reader):
+    moved = path.parent.rename(path.parent.with_name("moved")) / path.name
+    reader.pattern = str(moved)
+    reader.restart()
+    writer = Writer(moved)
+    writer.rename()
+    writer.write(lines(3))
+    assert reader.read() == lines(3)
+    assert reader.items[0].log == str(path)
 
 
 def test_the_limit_on_a_lines_length(path, reader):
@@ -224,76 +346,6 @@ def test_the_limit_on_a_lines_length(path, reader):
 def test_a_torn_line_and_a_long_run_of_nuls_cost_no_good_line(path, reader):
     Writer(path).write(b'{"n":' + bytes(3 * MAX_LINE) + lines(3))
     assert reader.read() == b'{"n":\n' + lines(3)
-
-
-class Process:
-    """The event path of `run`, stepped by hand. A crash returns it to its last checkpoint."""
-
-    def __init__(self, path):
-        self.path, self.saved, self.follower = str(path), None, None
-        self.crash()
-
-    def crash(self):
-        if self.follower:
-            self.follower.close()
-        state = msgspec.json.decode(self.saved, type=checkpoint.State) if self.saved else None
-        self.follower = Follower([self.path], jsonl.is_whole, state and state.tail)
-        self.pipeline = Pipeline()
-        self.pipeline.decoder = Decoder(state and state.decoder)
-        self.pipeline.tracker = Tracker(Settings(), state and state.tracker)
-
-    def save(self):
-        tracker = self.pipeline.tracker
-        state = (
-            self.follower.state,
-            self.pipeline.decoder.state,
-            tracker.state,
-            tracker.counts.setup,
-        )
-        self.saved = checkpoint.encode(checkpoint.State(*state))
-
-    def read(self, between=lambda: None):
-        for item in self.follower.poll():
-            if not isinstance(item, Gap):
-                self.pipeline.feed(item.lines)
-            between()
-
-
-@given(seed=st.integers(0, 10**9))
-@example(seed=2480)  # a file that holds one newline is no copy of another that starts with one
-def test_cuts_rotations_and_crashes_never_change_the_totals(tmp_path_factory, seed):
-    dice = random.Random(seed)
-    node = Node(seed, durations=dice.random() < 0.5).run(dice.randint(2, 12))
-    data, path = b"".join(node.lines()), tmp_path_factory.mktemp("log") / "events.jsonl"
-    writer = Writer(path, numbered=dice.random() < 0.5, append=dice.random() < 0.7)
-    process = Process(path)
-
-    def take(size):
-        nonlocal data
-        piece, data = data[:size], data[size:]
-        return piece
-
-    def disturb():
-        dice.choice(
-            [
-                lambda: writer.rename(last_words=take(data.find(b"\n") + 1)),
-                writer.rename,
-                writer.copy_and_truncate,
-                writer.compress,
-                process.save,
-                *[lambda: writer.write(take(dice.choice([1, 9, 70, 400, 3000, 6000])))] * 5,
-            ]
-        )()
-
-    while data:
-        dice.choice([disturb] * 8 + [process.read, lambda: process.read(disturb), process.crash])()
-    process.read()
-    process.read()
-    metrics = process.pipeline.metrics()
-    process.follower.close()
-    writer.close()
-    assert metrics.differences(node.expected) == {}
-    assert metrics("sidecar_discarded_lines_total") == 0
 
 
 def test_inotify_wakes_the_reader_even_after_its_folder_is_made_again(path):
@@ -317,4 +369,4 @@ def test_fast_rotation_holds_few_deleted_files_open(path, reader):
         writer.rename()
         writer.write(lines(n))
         assert reader.read() == lines(n)
-    assert (len(reader.follower.files.handles), reader.gaps) == (3 + MAX_DELETED, [])
+    assert (len(reader.follower.files.handles), reader.gaps) == (3 + MAX_UNLISTED, [])

@@ -11,7 +11,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families 
 from sidecar.settings.model import BUCKETS
 from tests.support.metrics import fetch, replay
 from tests.support.programs import SIDECAR, need, sh
-from tests.support.story import Pipeline, Story
+from tests.support.story import Replay, Story
 from tests.support.workload import Node
 
 OPENMETRICS = {"Accept": "application/openmetrics-text; version=1.0.0"}
@@ -21,7 +21,7 @@ OPENMETRICS = {"Accept": "application/openmetrics-text; version=1.0.0"}
 @given(seed=st.integers(0, 10**9), durations=st.booleans(), batch=st.integers(1, 300))
 def test_any_seed_in_any_batches_gives_the_oracles_values(seed, durations, batch):
     node = Node(seed, durations).run(40)
-    lines, pipeline = node.lines(), Pipeline()
+    lines, pipeline = node.lines(), Replay()
     for at in range(0, len(lines), batch):
         pipeline.feed(b"".join(lines[at : at + batch]))
     metrics = pipeline.metrics()
@@ -30,7 +30,7 @@ def test_any_seed_in_any_batches_gives_the_oracles_values(seed, durations, batch
     for name in ("hooks_in_flight", "claims_prepared", "pods_waiting_for_network"):
         assert metrics(name) == 0
     assert metrics("pod_attach_missed_total") == metrics("sidecar_anomalies_total") == 0
-    assert not pipeline.tracker.pods.all
+    assert not pipeline.pods.all
 
 
 @pytest.mark.parametrize("durations", [True, False])

@@ -10,17 +10,17 @@ from functools import partial
 from typing import NamedTuple
 
 from sidecar.api import client, reviews, slices
-from sidecar.commands.saved import SavedLogs
+from sidecar.commands import saved
 from sidecar.errors import UserError
 from sidecar.kernel import links
 from sidecar.kernel.rdma import RdmaReader
 from sidecar.logs import printable
+from sidecar.pipeline.logs import Logs
 from sidecar.serve import tls
 from sidecar.settings.load import load
 from sidecar.settings.model import Settings
 from sidecar.sources.base import describe
 from sidecar.tail import paths
-from sidecar.track.tracker import Tracker
 
 _DRA = client.RESOURCE_GROUP
 _NODE_RIGHTS = [
@@ -92,15 +92,15 @@ def _log_checks(pattern: str, settings: Settings) -> Iterator[Check]:
         return f"{pattern}: {len(logs)} readable"
 
     def recognise() -> str:
-        logs, tracker = SavedLogs([pattern], quiet=True), Tracker(settings)
-        for batch in logs.batches():
-            tracker.apply(batch)
-        if problem := logs.decoder.blindness():
-            raise UserError(problem)
-        bad = sum(logs.decoder.state.discarded.values())
-        if bad > tracker.counts.events:
-            raise UserError(f"{bad} bad lines, and only {tracker.counts.events} events")
-        return f"{tracker.counts.events} events, {bad} bad lines"
+        logs = Logs(settings)
+        saved.read([pattern], logs, saved.Telling.NOTHING)
+        view = logs.view()
+        if view.blindness:
+            raise UserError(view.blindness)
+        bad = sum(view.counts.discarded.values())
+        if bad > view.counts.events:
+            raise UserError(f"{bad} bad lines, and only {view.counts.events} events")
+        return f"{view.counts.events} events, {bad} bad lines"
 
     fix = "point --events at the driver's log; a container log needs group 0 to be read"
     yield Check("log files", open_all, fix)

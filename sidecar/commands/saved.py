@@ -1,142 +1,136 @@
-"""Read saved logs for `replay` and `report`, through the same code as `run`."""
+"""Read saved logs for `replay`, `report` and `doctor`, through the same code as `run`."""
 
 import os
-import shutil
 import sys
-import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from enum import Enum
 from itertools import groupby
-from typing import IO
 
-from sidecar.decode import jsonl
-from sidecar.decode.decoder import Decoder
-from sidecar.decode.events import Event
+from sidecar.decode import frames
+from sidecar.decode.events import LostLine
 from sidecar.errors import UserError
 from sidecar.logs import printable
-from sidecar.tail import paths
-from sidecar.tail.files import PIECE, Forward
-from sidecar.tail.follow import Chunk, Follower
-from sidecar.tail.scan import Gap
-from sidecar.tail.stream import Stream
+from sidecar.pipeline import related
+from sidecar.pipeline.logs import Logs
+from sidecar.tail import paths, pipes
+from sidecar.tail.follow import Follower
+from sidecar.tail.items import Gap, Item, Lines
+from sidecar.track.history import History
 
 _PROGRESS_SECONDS = 0.5
 
 
-def _is_pipe(name: str) -> bool:
-    return name == "-" or (
-        os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))
-    )
+class Telling(Enum):
+    NOTHING = "say nothing of bad lines and gaps"
+    TOTALS = "name each gap, and count the bad lines"
+    EACH_LINE = "name each bad line too"
 
 
-@contextmanager
-def _open_pipe(name: str) -> Iterator[IO[bytes]]:
-    with open(0 if name == "-" else name, "rb", closefd=name != "-") as pipe:
-        yield pipe
+def read(
+    names: Sequence[str],
+    logs: Logs,
+    telling: Telling = Telling.TOTALS,
+    new_history: Callable[[], History] | None = None,
+) -> None:
+    """Feed these files and pipes to `logs`, and finish it. Raises if one holds nothing of use."""
+    console = _Console(telling)
+    read_as: dict[str, str] = {}
+    for item in _items(names):
+        if item.log not in read_as:
+            read_as[item.log] = _predecessor(item, logs) or item.log
+            if item.log not in logs.pipelines and read_as[item.log] == item.log:
+                logs.open(item.log, new_history() if new_history else None)
+        console.saw(item, logs.feed(item._replace(log=read_as[item.log])))
+    console.end_progress()
+    logs.finish()
+    _refuse_useless(names, logs, console.first_problem)
+    for name in logs.drop_twins():
+        console.say(f"{name} is passed over: its driver also wrote {logs.twins[name]}")
+    for pipeline in logs.pipelines.values():
+        if blindness := pipeline.decoder.blindness():
+            console.say(blindness)
+    if console.bad_lines and telling is Telling.TOTALS:
+        console.say(f"bad lines skipped: {console.bad_lines}; `replay --strict` names each")
 
 
-@contextmanager
-def rereadable(names: Sequence[str]) -> Iterator[list[str]]:
-    """The same logs, with pipes copied to files, for work that takes two passes."""
-    with ExitStack() as stack:
-        files = list(names)
-        for index, name in enumerate(names):
-            if _is_pipe(name):
-                copy = stack.enter_context(tempfile.NamedTemporaryFile(suffix="-pipe"))
-                with _open_pipe(name) as pipe:
-                    shutil.copyfileobj(pipe, copy)
-                copy.flush()
-                files[index] = copy.name
-        yield files
+def _predecessor(first: Item, logs: Logs) -> str | None:
+    """The log just read, if this one goes on from it."""
+    if not logs.pipelines or not isinstance(first, Lines):
+        return None
+    name, latest = next(reversed(logs.pipelines.items()))
+    return name if related.is_sequel(first.data, latest) else None
 
 
-class SavedLogs:
-    def __init__(self, names: Sequence[str], strict: bool = False, quiet: bool = False) -> None:
-        self._names, self._strict, self._quiet = names, strict, quiet
-        self.decoder = Decoder(on_bad_line=self._bad_line)
-        self.gaps: list[Gap] = []
-        self._path, self._line, self._first_problem = "", 1, ""
-        self._told_at: float | None = None
+def _refuse_useless(names: Sequence[str], logs: Logs, first_problem: str) -> None:
+    useless = {name: one for name, one in logs.pipelines.items() if not one.is_recognised}
+    if useless or not logs.pipelines:
+        blind = (pipeline.decoder.blindness() for pipeline in useless.values())
+        why = first_problem or next(filter(None, blind), "it is empty")
+        listed = ", ".join(useless or names)
+        raise UserError(f"{listed}: no JSON events and no DraNet log lines ({why})")
 
-    def batches(self) -> Iterator[list[Event]]:
-        started, done = time.monotonic(), 0
-        useful: dict[str, bool] = {}
-        for item in self._chunks():
-            if isinstance(item, Gap):
-                self.gaps.append(item)
-                self._say(item.where)
-                continue
-            if item.log.path != self._path:
-                self._path, self._line = item.log.path, 1
-            events = self.decoder.decode(item.lines, item.log.origin)
-            if not useful.get(item.log.family):
-                useful[item.log.family] = self.decoder.recognised(events, item.log.origin)
-            if self._strict:
-                self._line += item.line_count
-            yield events
-            done += len(item.lines or b"")
-            if time.monotonic() > (self._told_at or started) + _PROGRESS_SECONDS:
-                self._progress(f"{os.path.basename(self._path)}: {done >> 20} MiB read")
-        self._progress("")
-        yield self.decoder.flush()
-        self._check(useful)
 
-    def _check(self, useful: dict[str, bool]) -> None:
-        useless = [family for family, found in useful.items() if not found]
-        if useless or not useful:
-            why = self._first_problem or self.decoder.blindness() or "it is empty"
-            name = ", ".join(useless or self._names)
-            raise UserError(f"{name}: no JSON events and no DraNet log lines ({why})")
-        if self._quiet:
+def _items(names: Sequence[str]) -> Iterator[Item]:
+    for name in names:
+        if not pipes.is_pipe(name) and not paths.expand([name]):
+            raise UserError(paths.why_empty(name))
+    for are_pipes, group in groupby(names, pipes.is_pipe):
+        if are_pipes:
+            for name in group:
+                yield from pipes.items(name)
+            continue
+        with closing(Follower(list(group), frames.continues)) as follower:
+            yield from follower.poll(final=True)
+            if follower.files.problem:
+                raise UserError(follower.files.problem.text)
+
+
+class _Console:
+    """Standard error: bad lines, gaps, and on a terminal the progress."""
+
+    def __init__(self, telling: Telling) -> None:
+        self._telling = telling
+        self.bad_lines = 0
+        self.first_problem = ""
+        self._path = ""
+        self._line = 1
+        self._bytes = 0
+        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+        self._shows_progress = False
+
+    def saw(self, item: Item, bad_lines: list[LostLine]) -> None:
+        if isinstance(item, Gap):
+            self.say(item.where)
             return
-        if blindness := self.decoder.blindness():
-            self._say(blindness)
-        if (bad := sum(self.decoder.state.discarded.values())) and not self._strict:
-            self._say(f"bad lines skipped: {bad}; `replay --strict` names each")
+        if item.path != self._path:
+            self._path = item.path
+            self._line = 1
+        self.bad_lines += len(bad_lines)
+        if bad_lines:
+            self.first_problem = self.first_problem or bad_lines[0].detail
+        if self._telling is Telling.EACH_LINE:
+            for bad in bad_lines:
+                self.say(f"{item.path}:{self._line + bad.index}: {bad.detail}")
+            self._line += item.data.count(b"\n") if isinstance(item, Lines) else 1
+        if isinstance(item, Lines):
+            self._bytes += len(item.data)
+            self._show_progress()
 
-    def _chunks(self) -> Iterator[Chunk | Gap]:
-        for name in self._names:
-            if not _is_pipe(name) and not paths.expand([name]):
-                raise UserError(paths.why_empty(name))
-        for is_pipe, group in groupby(self._names, _is_pipe):
-            if is_pipe:
-                for name in group:
-                    yield from _pipe_chunks(name)
-                continue
-            with closing(Follower(list(group), jsonl.is_whole)) as follower:
-                yield from follower.poll(final=True)
-                if follower.files.problem:
-                    raise UserError(follower.files.problem)
-
-    def _bad_line(self, index: int, problem: jsonl.BadLine) -> None:
-        self._first_problem = self._first_problem or str(problem)
-        if self._strict:
-            self._say(f"{self._path}:{self._line + index}: {problem}")
-
-    def _say(self, message: str) -> None:
-        if not self._quiet:
-            self._progress("")
+    def say(self, message: str) -> None:
+        if self._telling is not Telling.NOTHING:
+            self.end_progress()
             print(printable(message), file=sys.stderr)
 
-    def _progress(self, text: str) -> None:
-        if sys.stderr.isatty() and (text or self._told_at):
+    def end_progress(self) -> None:
+        if self._shows_progress:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+            self._shows_progress = False
+
+    def _show_progress(self) -> None:
+        if time.monotonic() > self._next_progress and sys.stderr.isatty():
+            self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+            self._shows_progress = True
+            text = f"{os.path.basename(self._path)}: {self._bytes >> 20} MiB read"
             print(f"\r\x1b[K{printable(text)}", end="", file=sys.stderr, flush=True)
-        if text:
-            self._told_at = time.monotonic()
-
-
-def _pipe_chunks(name: str) -> Iterator[Chunk]:
-    log = paths.classify("<stdin>" if name == "-" else name)
-    stream = Stream(log.family)
-    with _open_pipe(name) as pipe:
-        file = Forward(iter(lambda: pipe.read(PIECE), b""))
-        while True:
-            lines, passed = stream.peek(file)
-            if not passed:
-                break
-            stream.advance(passed, too_long=lines is None)
-            if lines != b"":
-                yield Chunk(lines, log, passed)
-        if lines:
-            yield Chunk(lines + b"\n", log, lines)

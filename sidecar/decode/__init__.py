@@ -1,1 +1,1 @@
-"""From lines to events."""
+"""From lines to events. No driver's wording is known here."""

@@ -1,16 +1,28 @@
-"""The events. The first four are format version 1; its schema is generated from them."""
+"""The events, which every dialect of log is turned into.
 
+`Written` is format version 1, and its schema is generated from those classes. The others carry
+what only a text log says, or what is wrong with a line.
+"""
+
+from collections.abc import Iterable
 from datetime import datetime
+from enum import Enum
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
-PREPARE, UNPREPARE = "PrepareResourceClaims", "UnprepareResourceClaims"
-RUN, CREATE = "RunPodSandbox", "CreateContainer"
-STOP, REMOVE = "StopPodSandbox", "RemovePodSandbox"
+PREPARE = "PrepareResourceClaims"
+UNPREPARE = "UnprepareResourceClaims"
+RUN = "RunPodSandbox"
+CREATE = "CreateContainer"
+STOP = "StopPodSandbox"
+REMOVE = "RemovePodSandbox"
 HOOKS = (PREPARE, UNPREPARE, RUN, CREATE, STOP, REMOVE)
 
-SUCCESS, FAILED, NOOP, UNKNOWN = "success", "failed", "noop", "unknown"
+SUCCESS = "success"
+FAILED = "failed"
+NOOP = "noop"
+UNKNOWN = "unknown"
 NOT_KNOWN = "<n/a>"
 MAX_SECONDS = 86400.0
 
@@ -76,7 +88,13 @@ class ClaimResult(_Event, tag="claim_result"):
     v: Version = 1
 
 
-class UntimedCall(_Event, tag="untimed_call"):
+class RuntimeDisconnect(_Event, tag="runtime_disconnect"):
+    """The runtime dropped the driver's NRI connection, and goes on without its hooks."""
+
+    v: Version = 1
+
+
+class UntimedCall(_Event):
     """A call of which a text log holds one line, and so no duration."""
 
     hook: str
@@ -87,11 +105,61 @@ class UntimedCall(_Event, tag="untimed_call"):
     unnamed_claims: int = 0
 
 
+class Note(Enum):
+    RETURNED = "it returned now, and its end follows with the outcome"
+    UNHEARD = "its caller has already given up on it"
+    WITHDRAWN = "it never reached the hook, and no end follows"
+
+
+class CallNote(_Event):
+    """News of an open call."""
+
+    id: str
+    note: Note
+
+
+class SandboxListed(_Event):
+    """On connecting, the runtime told the driver that it has a sandbox of this pod."""
+
+    pod_uid: str
+    pod: str
+
+
+class DriverFatal(_Event):
+    """The driver died, with these last words."""
+
+    error: str
+
+
 class LostLine(Struct):
     """A line that could not be used stood here. It has no time of its own."""
 
+    reason: str
+    detail: str
+    index: int = 0  # among the lines that were decoded together
 
-Written = DriverStart | HookStart | HookEnd | ClaimResult
-Timed = Written | UntimedCall
-Event = Timed | LostLine
-KINDS = ("driver_start", "hook_start", "hook_end", "claim_result")
+
+class Doubt(Struct):
+    """A line may be missing here, though none is known to be."""
+
+
+Written = DriverStart | HookStart | HookEnd | ClaimResult | RuntimeDisconnect
+Timed = Written | UntimedCall | CallNote | SandboxListed | DriverFatal
+Timeless = LostLine | Doubt
+Event = Timed | Timeless
+KINDS = ("driver_start", "hook_start", "hook_end", "claim_result", "runtime_disconnect")
+DISCARD_REASONS = (
+    *("not_json", "bad_utf8", "not_an_event", "missing_key", "bad_value", "bad_time"),
+    *("bad_duration", "unknown_version", "too_long"),
+)
+
+
+def first_time(events: Iterable[Event]) -> datetime | None:
+    for event in events:
+        if not isinstance(event, Timeless):
+            return event.time
+    return None
+
+
+def too_long(index: int = 0) -> LostLine:
+    return LostLine("too_long", "longer than the limit of 1 MiB", index)

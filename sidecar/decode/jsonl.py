@@ -1,17 +1,15 @@
 """JSON lines to validated events."""
 
-import os
 import re
 
 import msgspec
 import orjson
 
-from sidecar.decode.events import KINDS, Written
+from sidecar.decode.events import KINDS, Event, LostLine, Written
 
-# Joined by plain commas, two broken lines could pass as two good ones. A number that no
-# writer can know, found back between all values, proves that each line held exactly one.
-_MARK = int.from_bytes(os.urandom(3)) + (1 << 24)
-_SEPARATOR = b",%d," % _MARK
+# Joined by plain commas, two broken lines could pass as two good ones. A null, found back
+# between all values, shows that each line held exactly one.
+_SEPARATOR = b",null,"
 _LEAP_SECOND = re.compile(r"(?<=:59:)60")
 _SALVAGE_TRIES = 8
 _REASON_BY_KEY = {"time": "bad_time", "duration_seconds": "bad_duration", "v": "unknown_version"}
@@ -35,7 +33,7 @@ def decode_all(lines: bytes) -> list[Written] | None:
     count = (len(joined) - len(lines)) // (len(_SEPARATOR) - 1)
     try:
         values = orjson.loads(b"[%b0]" % joined)
-        if values[1::2] != [_MARK] * count or len(values) != 2 * count + 1:
+        if values[1::2] != [None] * count or len(values) != 2 * count + 1:
             return None
         return msgspec.convert([values[:-1:2]], _Batch).events
     except (orjson.JSONDecodeError, msgspec.ValidationError):
@@ -67,7 +65,18 @@ def decode_one(line: bytes) -> Written | None:
         raise BadLine(reason, detail) from None
 
 
-def salvage(line: bytes) -> list[Written]:
+def decode_line(line: bytes, index: int) -> list[Event]:
+    """A bad line is marked as lost, and gives up any whole events that it holds."""
+    try:
+        event = decode_one(line)
+    except BadLine as problem:
+        lost = LostLine(problem.reason, str(problem), index)
+        torn = problem.reason in ("not_json", "bad_utf8")
+        return [lost, *_salvage(line)] if torn else [lost]
+    return [event] if event else []
+
+
+def _salvage(line: bytes) -> list[Written]:
     """The whole events in a torn line: a writer that died mid-line is followed on that line."""
     found: list[Written] = []
     end = at = len(line)
@@ -85,7 +94,6 @@ def salvage(line: bytes) -> list[Written]:
 
 
 def is_whole(line: bytes) -> bool:
-    """Whether two pieces that a rotation parted belong together."""
     try:
         orjson.loads(line)
     except orjson.JSONDecodeError:

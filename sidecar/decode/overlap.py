@@ -1,55 +1,85 @@
-"""Count a driver once when it writes both JSON events and DraNet's text log.
+"""Count a driver once when one log holds both its JSON events and its text lines.
 
-JSON wins, for each run of the driver in which it appears. Runs are told apart by time,
-since the two logs may be separate files that are read one after the other.
+JSON wins, in each run of the driver in which it appears. A run begins with a start in either
+form. A driver that writes both logs its start twice, in either order, and the second is dropped.
 """
 
 from collections.abc import Sequence
 from datetime import datetime
+from enum import StrEnum
 
 from msgspec import Struct
 
-from sidecar.decode.events import DriverStart, Event, LostLine, Timed
+from sidecar.decode.events import Doubt, DriverFatal, DriverStart, Event, LostLine
 
-_SLACK_SECONDS = 1.0  # between the two lines for one call
-_START_SECONDS = 60.0  # between the two lines for one start
+_SAME_START_SECONDS = 60.0
+
+
+class Voice(StrEnum):
+    """Which form counts in the driver's present run."""
+
+    NONE_YET = "none_yet"
+    TEXT_START = "text_start"  # the text has said that the driver started, and no more
+    TEXT = "text"
+    JSON_START = "json_start"  # likewise
+    JSON = "json"
 
 
 class Overlap(Struct):
-    first_json: datetime | None = None
-    last_json: datetime | None = None
-    # Set while the last event handed on is a start from the text log.
-    text_start: datetime | None = None
+    voice: Voice = Voice.NONE_YET
+    started: datetime | None = None
 
-    def json_covers(self, run_started: datetime | None) -> bool:
-        if self.last_json is None or run_started is None:
-            return self.last_json is not None
-        return (run_started - self.last_json).total_seconds() < _SLACK_SECONDS
+    @property
+    def json_counts(self) -> bool:
+        return self.voice in (Voice.JSON_START, Voice.JSON)
 
     def from_json(self, events: Sequence[Event]) -> list[Event]:
-        out = list(events)
-        first = next((event for event in out if not isinstance(event, LostLine)), None)
-        if first is None:
-            return out
-        last = next(event for event in reversed(out) if not isinstance(event, LostLine))
-        self.first_json, self.last_json = self.first_json or first.time, last.time
-        started, self.text_start = self.text_start, None
-        if (
-            started
-            and isinstance(first, DriverStart)
-            and abs((first.time - started).total_seconds()) < _START_SECONDS
-        ):
-            out.remove(first)
-        return out
+        kept: list[Event] = []
+        for event in events:
+            if isinstance(event, LostLine):
+                kept.append(event)
+                continue
+            if self.voice is Voice.TEXT:
+                kept.append(Doubt())  # the ends of the text's open calls will be dropped
+            if not isinstance(event, DriverStart):
+                self.voice = Voice.JSON
+            elif self._repeats_start(event, Voice.TEXT_START):
+                continue
+            else:
+                self._begin(event, Voice.JSON_START)
+            kept.append(event)
+        return kept
 
-    def from_text(self, events: Sequence[Timed], run_started: datetime | None) -> list[Event]:
-        if (first := self.first_json) and self.json_covers(run_started):
-            events = [
-                event
-                for event in events
-                if (first - event.time).total_seconds()
-                > (_START_SECONDS if isinstance(event, DriverStart) else _SLACK_SECONDS)
-            ]
-        if events:
-            self.text_start = events[-1].time if isinstance(events[-1], DriverStart) else None
-        return list(events)
+    def from_text(self, events: list[Event]) -> list[Event]:
+        kept: list[Event] = []
+        only_text = False  # the usual case, which needs no look at each event
+        for event in events:
+            if only_text and type(event) is not DriverStart:
+                kept.append(event)
+            else:
+                kept += [event] if self._admits_text(event) else []
+                only_text = self.voice is Voice.TEXT
+        return kept
+
+    def _admits_text(self, event: Event) -> bool:
+        if isinstance(event, DriverStart):
+            if self._repeats_start(event, Voice.JSON_START):
+                return False
+            self._begin(event, Voice.TEXT_START)
+        elif not isinstance(event, DriverFatal):
+            if self.json_counts:
+                return False
+            self.voice = Voice.TEXT
+        return True
+
+    def _begin(self, start: DriverStart, voice: Voice) -> None:
+        self.voice = voice
+        self.started = start.time
+
+    def _repeats_start(self, start: DriverStart, said_by: Voice) -> bool:
+        if self.voice is not said_by or self.started is None:
+            return False
+        if abs((start.time - self.started).total_seconds()) >= _SAME_START_SECONDS:
+            return False
+        self.voice = Voice.JSON
+        return True

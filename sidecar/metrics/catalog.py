@@ -62,6 +62,9 @@ ATTACH_MISSED = _add(
     "pod_attach_missed_total", "", "Pods with a prepared claim that started without it."
 )
 DRIVER_STARTS = _add("driver_starts_total", "", "Starts of the driver.")
+DISCONNECTS = _add(
+    "driver_runtime_disconnects_total", "", "Times that the runtime dropped the driver's NRI link."
+)
 LAST_EVENT = _add("last_event_timestamp_seconds", "", "Time of the last event.")
 
 _add = _Section("From the API")

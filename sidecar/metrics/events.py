@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from sidecar.decode.decoder import DISCARD_REASONS, Decoder
-from sidecar.decode.events import FAILED, HOOKS, NOOP, PREPARE, SUCCESS, UNPREPARE
-from sidecar.decode.reasons import OTHER, REASONS
+from sidecar.decode.events import DISCARD_REASONS, FAILED, HOOKS, NOOP, PREPARE, SUCCESS, UNPREPARE
+from sidecar.dranet.reasons import OTHER, REASONS
 from sidecar.metrics import catalog as m
 from sidecar.metrics.families import Family, histograms, single, values
-from sidecar.tail.scan import GAP_REASONS
-from sidecar.track.counts import LABEL_CAPS, Counts
-from sidecar.track.tracker import ABANDON_REASONS, Tracker
+from sidecar.pipeline.view import View
+from sidecar.tail.items import GAP_REASONS
+from sidecar.track.calls import ABANDON_REASONS
+from sidecar.track.labels import CAPS
 
-_LIMITS = (*LABEL_CAPS, "open_calls", "pods", "pod_claims")
+_LIMITS = (*CAPS, "open_calls", "pods", "pod_claims")
 _ANOMALIES = ("end_without_start", "clock_step", "pod_expired")
 
 
@@ -21,7 +21,8 @@ def _from_zero(keys: tuple[str, ...], counts: dict[str, int]) -> dict[str, int]:
     return dict.fromkeys(keys, 0) | counts
 
 
-def totals(counts: Counts) -> Iterator[Family]:
+def totals(view: View) -> Iterator[Family]:
+    counts = view.counts
     hooks = counts.hooks.items()
     calls = {(name, status): h for name, hook in hooks for status, h in hook.calls.items()}
     zeros = {(name, status): 0 for name in HOOKS for status in (SUCCESS, FAILED, NOOP)}
@@ -67,36 +68,28 @@ def totals(counts: Counts) -> Iterator[Family]:
     yield histograms(m.POD_TEARDOWN, {(): counts.teardown})
     yield single(m.ATTACH_MISSED, counts.attach_missed)
     yield single(m.DRIVER_STARTS, counts.driver_starts)
+    yield single(m.DISCONNECTS, counts.runtime_disconnects)
     yield single(m.LAST_EVENT, counts.last_event.timestamp() if counts.last_event else None)
     yield single(m.EVENTS, counts.events)
     yield values(m.GAPS, _from_zero(GAP_REASONS, counts.gaps))
     yield values(m.LIMITS, _from_zero(_LIMITS, counts.limits))
     yield values(m.ANOMALIES, _from_zero(_ANOMALIES, counts.anomalies))
+    yield values(m.DISCARDED, _from_zero(DISCARD_REASONS, counts.discarded))
+    yield single(m.UNRECOGNIZED, view.blindness is not None)
 
 
-def present(tracker: Tracker, now: datetime) -> Iterator[Family]:
+def present(view: View, now: datetime) -> Iterator[Family]:
     """What is open at `now`."""
-    began = tracker.in_flight()
-    yield values(m.IN_FLIGHT, {hook: len(times) for hook, times in began.items()})
-    yield values(
-        m.OLDEST_IN_FLIGHT,
-        {
-            hook: max(0.0, (now - min(times, default=now)).total_seconds())
-            for hook, times in began.items()
-        },
-    )
-    yield single(m.CLAIMS_PREPARED, sum(len(pod.prepared) for pod in tracker.pods.all.values()))
-    waiting = tracker.waiting(now)
+    flights = view.in_flight.items()
+    yield values(m.IN_FLIGHT, {hook: flight.calls for hook, flight in flights})
+    ages = {hook: (now - (flight.oldest or now)).total_seconds() for hook, flight in flights}
+    yield values(m.OLDEST_IN_FLIGHT, {hook: max(0.0, age) for hook, age in ages.items()})
+    yield single(m.CLAIMS_PREPARED, view.claims_prepared)
+    waiting = view.waiting(now)
     yield single(m.PODS_WAITING, len(waiting))
     yield single(m.OLDEST_WAITING, waiting[0].seconds if waiting else 0)
 
 
-def decoding(decoder: Decoder) -> Iterator[Family]:
-    yield values(m.DISCARDED, _from_zero(DISCARD_REASONS, decoder.state.discarded))
-    yield single(m.UNRECOGNIZED, decoder.blindness() is not None)
-
-
-def of_saved_log(tracker: Tracker, decoder: Decoder, now: datetime) -> Iterator[Family]:
-    yield from totals(tracker.counts)
-    yield from present(tracker, now)
-    yield from decoding(decoder)
+def of_saved_log(view: View, now: datetime) -> Iterator[Family]:
+    yield from totals(view)
+    yield from present(view, now)

@@ -1,17 +1,17 @@
 """The figures of a report, as plain data. `report --json` prints exactly this."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from itertools import accumulate, chain
 
 from msgspec import Struct
 
-from sidecar.decode.decoder import Decoder
 from sidecar.decode.events import FAILED, NOOP, UNKNOWN
-from sidecar.track.counts import PodNote
+from sidecar.pipeline.view import View
+from sidecar.track.counts import Fatal, HookCounts, PodNote
 from sidecar.track.histogram import Histogram
-from sidecar.track.tracker import Tracker
 
 _QUANTILES = (0.5, 0.95, 0.99)
 
@@ -49,6 +49,8 @@ class Summary(Struct):
     last_event: datetime | None
     events: int
     driver_starts: int
+    runtime_disconnects: int
+    last_fatal: Fatal | None
     exact_percentiles: bool
     hooks: list[HookRow]
     pod_setup_seconds: Latency | None
@@ -63,45 +65,53 @@ class Summary(Struct):
     warning: str | None
 
 
-def summarise(tracker: Tracker, decoder: Decoder, now: datetime) -> Summary:
-    counts, in_flight = tracker.counts, tracker.in_flight()
-    rows, failures = [], []
-    for name, hook in counts.hooks.items():
-        by_status = {status: histogram.count for status, histogram in hook.calls.items()}
-        noop, failed, unknown = (by_status.get(status, 0) for status in (NOOP, FAILED, UNKNOWN))
-        calls = sum(by_status.values())
-        decided = calls - noop - unknown
-        rows.append(
-            HookRow(
-                *(name, calls, noop, failed, unknown),
-                failure_rate=failed / decided if decided else None,
-                past_deadline=hook.late,
-                abandoned=sum(hook.abandoned.values()),
-                in_flight=len(in_flight[name]),
-                seconds=_latency(h for status, h in hook.calls.items() if status != NOOP),
-            )
-        )
-        # A call that failed through its claims would only repeat their reasons.
-        reasons = hook.claim_failures or hook.errors
-        failures += [Failure(name, r, n, hook.examples.get(r, "")) for r, n in reasons.items()]
+def summarise(view: View, now: datetime) -> Summary:
+    counts = view.counts
+    hooks = counts.hooks.items()
+    failures = [failure for name, hook in hooks for failure in _failures(name, hook)]
     return Summary(
-        counts.first_event,
-        counts.last_event,
-        counts.events,
-        counts.driver_starts,
-        exact_percentiles=counts.setup.samples is not None,
-        hooks=rows,
+        first_event=counts.first_event,
+        last_event=counts.last_event,
+        events=counts.events,
+        driver_starts=counts.driver_starts,
+        runtime_disconnects=counts.runtime_disconnects,
+        last_fatal=counts.last_fatal,
+        exact_percentiles=counts.keeps_samples,
+        hooks=[_row(name, hook, view.in_flight[name].calls) for name, hook in hooks],
         pod_setup_seconds=_latency([counts.setup]),
         pod_teardown_seconds=_latency([counts.teardown]),
         failures=sorted(failures, key=lambda failure: -failure.count),
-        slowest_pods=list(counts.slowest),
-        waiting_pods=tracker.waiting(now),
+        slowest_pods=counts.slowest,
+        waiting_pods=view.waiting(now),
         attach_missed=counts.attach_missed,
         missed_pods=counts.missed[::-1],
-        discarded_lines=dict(decoder.state.discarded),
+        discarded_lines=counts.discarded,
         log_gaps=sum(counts.gaps.values()),
-        warning=decoder.blindness(),
+        warning=view.blindness,
     )
+
+
+def _row(name: str, hook: HookCounts, in_flight: int) -> HookRow:
+    calls = Counter({status: histogram.count for status, histogram in hook.calls.items()})
+    decided = calls.total() - calls[NOOP] - calls[UNKNOWN]
+    return HookRow(
+        hook=name,
+        calls=calls.total(),
+        noop=calls[NOOP],
+        failed=calls[FAILED],
+        unknown=calls[UNKNOWN],
+        failure_rate=calls[FAILED] / decided if decided else None,
+        past_deadline=hook.late,
+        abandoned=sum(hook.abandoned.values()),
+        in_flight=in_flight,
+        seconds=_latency(h for status, h in hook.calls.items() if status != NOOP),
+    )
+
+
+def _failures(name: str, hook: HookCounts) -> list[Failure]:
+    """A call that failed through its claims would only repeat their reasons."""
+    reasons = Counter(hook.claim_failures) + Counter(hook.own_errors)
+    return [Failure(name, r, count, hook.examples.get(r, "")) for r, count in reasons.items()]
 
 
 def _latency(histograms: Iterable[Histogram]) -> Latency | None:

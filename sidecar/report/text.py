@@ -62,6 +62,9 @@ def _lines(summary: Summary, width: int) -> Iterator[str]:
         if latency:
             yield f"{name:{_HOOK_WIDTH}}{latency.observed:>9}{'':16}{_latency(latency)}"
     yield from textwrap.wrap(" ".join(_remarks(summary)), width)
+    if fatal := summary.last_fatal:
+        yield from ("", f"The driver last died at {moment(fatal.time)}")
+        yield from wrapped(fatal.error, width)
     if summary.failures:
         yield from ("", _heading("Failures", len(summary.failures), "reasons"))
         for failure in summary.failures[:_SHOWN]:
@@ -92,6 +95,7 @@ def _remarks(summary: Summary) -> Iterator[str]:
         yield "Percentiles are estimated from buckets."
     figures = {
         "Driver starts": summary.driver_starts,
+        "Dropped by the runtime": summary.runtime_disconnects,
         "Past deadline": sum(row.past_deadline for row in summary.hooks),
         "Abandoned": sum(row.abandoned for row in summary.hooks),
         "In flight": sum(row.in_flight for row in summary.hooks),

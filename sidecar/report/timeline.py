@@ -1,32 +1,17 @@
-"""One pod's calls, picked out of a log and drawn as a waterfall."""
+"""One pod's calls, drawn as a waterfall."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
 
 from msgspec import Struct
 
-from sidecar.decode.events import (
-    FAILED,
-    ClaimResult,
-    DriverStart,
-    Event,
-    HookEnd,
-    HookStart,
-    UntimedCall,
-)
 from sidecar.logs import printable
+from sidecar.pipeline.window import Window
 from sidecar.report.text import clip, duration, moment, wrapped
+from sidecar.track.history import History, Step
 
+_DRIVER_STARTED = "(driver started)"
 _GAP_SECONDS = 1.0  # shorter waits are the kubelet's ordinary work
 _LONGEST_BAR_SECONDS = 10.0  # a day of running would leave no room for the calls
-
-
-class Step(Struct):
-    hook: str
-    start: datetime
-    seconds: float | None
-    status: str
-    errors: list[str] = []
 
 
 class Timeline(Struct):
@@ -35,67 +20,21 @@ class Timeline(Struct):
     steps: list[Step]
 
 
-def identify(events: Iterable[Event], name: str) -> tuple[set[str], set[str]]:
-    """The UIDs and claims of the pod that a name, UID or claim stands for.
-
-    This is a pass of its own, because a log may name the pod only after its first calls.
-    """
-    uids, claims = set[str](), {name}
-    owners: dict[str, str] = {}
-    for event in events:
-        if isinstance(event, HookStart | ClaimResult | UntimedCall):
-            claim = event.claim if isinstance(event, ClaimResult) else None
-            if event.pod_uid and name in (event.pod, event.pod_uid, claim):
-                uids.add(event.pod_uid)
-            if isinstance(event, ClaimResult) and (owner := event.pod_uid or event.pod):
-                owners[event.claim_uid] = owner
-    return uids, claims | {claim for claim, owner in owners.items() if owner in {name, *uids}}
-
-
-def collect(events: Iterable[Event], name: str, uids: set[str], claims: set[str]) -> Timeline:
+def assemble(name: str, histories: Iterable[History], window: Window) -> Timeline:
+    """The wanted pods' steps, with any start of their driver that fell among them."""
+    uids = set()
     steps: list[Step] = []
-    starts: dict[str, HookStart] = {}
-    ours: dict[str, Step] = {}
-
-    def is_ours(event: HookStart | ClaimResult | UntimedCall) -> bool:
-        return event.pod_uid in uids or event.pod == name
-
-    def open_step(call_id: str, hook: str, time: datetime) -> Step:
-        if call_id not in ours:
-            start = starts[call_id].time if call_id in starts else time
-            steps.append(ours.setdefault(call_id, Step(hook, start, None, "no end")))
-        return ours[call_id]
-
-    for event in events:
-        if isinstance(event, HookStart):
-            starts[event.id] = event
-            ours.pop(event.id, None)
-            if is_ours(event):
-                open_step(event.id, event.hook, event.time)
-        elif isinstance(event, ClaimResult):
-            if is_ours(event) or event.claim_uid in claims or event.claim in claims:
-                step = open_step(event.id, event.hook, event.time)
-                if event.status == FAILED:
-                    step.errors.append(f"{event.claim}: {event.error or event.reason or FAILED}")
-        elif isinstance(event, HookEnd):
-            start = starts.pop(event.id, None)
-            if ended := ours.pop(event.id, None):
-                ended.status, ended.seconds = event.status, event.duration_seconds
-                if ended.seconds is None and start and event.time >= start.time:
-                    ended.seconds = (event.time - start.time).total_seconds()
-                if event.error and not ended.errors:
-                    ended.errors.append(event.error)
-        elif isinstance(event, UntimedCall) and is_ours(event):
-            steps.append(Step(event.hook, event.time, None, event.status))
-        elif isinstance(event, DriverStart):
-            starts.clear()
-            ours.clear()
-            if steps:
-                steps.append(Step("(driver started)", event.time, None, ""))
-    steps.sort(key=lambda step: step.start)
-    while steps and not steps[-1].status:
-        steps.pop()
-    return Timeline(name, sorted(uids), steps)
+    for history in histories:
+        pods = history.wanted()
+        uids |= {pod.uid for pod in pods if pod.uid}
+        own = [step for pod in pods for step in pod.steps]
+        if own:
+            first = min(step.start for step in own)
+            last = max(step.start for step in own)
+            starts = (time for time in history.driver_starts if first <= time <= last)
+            steps += [*own, *(Step(_DRIVER_STARTED, time, None, "") for time in starts)]
+    steps = [step for step in steps if window.holds(step.start)]
+    return Timeline(name, sorted(uids), sorted(steps, key=lambda step: step.start))
 
 
 def render(timeline: Timeline, width: int = 80) -> str:

@@ -1,11 +1,13 @@
 """The page at `/`: each source's state, and the summary that `report` prints."""
 
 import time
+from datetime import UTC, datetime
 from html import escape
 
 from sidecar import __version__
 from sidecar.logs import printable
 from sidecar.report import text
+from sidecar.report.summary import summarise
 from sidecar.sources.sidecar import Sidecar
 
 _STYLE = """
@@ -44,8 +46,9 @@ def render(sidecar: Sidecar, banner: str) -> str:
         live.need_restart and f"A restart is needed to change {', '.join(live.need_restart)}.",
     ]
     summary = ""
-    if sidecar.events:
-        summary = f"<h2>Summary</h2><pre>{escape(text.render(sidecar.events.summary(), 96))}</pre>"
+    if sidecar.events and (published := sidecar.events.published):
+        drawn = text.render(summarise(published.view, datetime.now(UTC)), 96)
+        summary = f"<h2>Summary</h2><pre>{escape(drawn)}</pre>"
     return f"""<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta http-equiv="refresh" content="5">
 <title>dranet-sidecar</title><style>{_STYLE}</style>

@@ -48,7 +48,9 @@ class Routes:
         if request.path == "/metrics":
             return self._metrics(request)
         if request.path == "/":
-            return Response(HTTPStatus.OK, _PAGE, page.render(self._sidecar, self._banner).encode())
+            with self._sidecar.scraping():
+                html = page.render(self._sidecar, self._banner)
+            return Response(HTTPStatus.OK, _PAGE, html.encode())
         return plain(HTTPStatus.NOT_FOUND)
 
     def _metrics(self, request: HTTPServerRequest) -> Response:

@@ -16,8 +16,8 @@ from sidecar.metrics import catalog, devices
 from sidecar.metrics.families import Family, histograms, values
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.base import HANG_SECONDS, Source
-from sidecar.track.counts import OVERFLOW
-from sidecar.track.histogram import Histogram
+from sidecar.sources.events import EventsSource
+from sidecar.track.labels import OVERFLOW
 
 T = TypeVar("T")
 
@@ -64,10 +64,10 @@ class SlicesSource(ApiSource[Sequence[Slice]]):
 class PodsSource(ApiSource[Sequence[NodePod]]):
     name = "pods"
 
-    def __init__(self, settings: LiveSettings, on_change: Callable[[], None], ready: Histogram):
+    def __init__(self, settings: LiveSettings, on_change: Callable[[], None], events: EventsSource):
         super().__init__(settings, on_change)
         self._claims = pods.Claims(settings.current.driver)
-        self._ready = ready
+        self._events = events
         self._was_ready: set[str] | None = None
 
     def follow(self, client: Client) -> Iterator[Sequence[NodePod]]:
@@ -86,13 +86,15 @@ class PodsSource(ApiSource[Sequence[NodePod]]):
                 done.add(ours.uid)
             elif ready and scheduled and ours.allocations and ours.uid not in done:
                 done.add(ours.uid)
-                self._ready.observe(max(0.0, (ready - scheduled).total_seconds()), ours.name, ready)
+                seconds = max(0.0, (ready - scheduled).total_seconds())
+                self._events.ready_times.append((seconds, ours.name, ready))
         self._was_ready = done & {pod.uid for pod in resolved}
 
     def families(self) -> Iterator[Family]:
         if (snapshot := self.snapshot) is not None:
             yield from devices.pods(snapshot, self.settings)
-            yield histograms(catalog.POD_READY, {(): self._ready})
+            if published := self._events.published:
+                yield histograms(catalog.POD_READY, {(): published.pod_ready})
 
 
 class NodeSource(ApiSource[dict[str, str]]):

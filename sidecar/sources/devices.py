@@ -11,7 +11,7 @@ from sidecar.metrics.families import Family, single
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.api import PodsSource, SlicesSource
 from sidecar.sources.events import EventsSource
-from sidecar.track.pods import LivePod
+from sidecar.track.live import LivePod
 
 _FIRST_LIST_SECONDS = 20
 
@@ -22,7 +22,7 @@ class Devices:
         self._inventory = Inventory()
         self._lock = threading.Lock()
         self.slices = SlicesSource(settings, self.refresh)
-        self.pods = PodsSource(settings, self._pods_changed, events.pod_ready)
+        self.pods = PodsSource(settings, self._pods_changed, events)
 
     @property
     def identities(self) -> tuple[Identity, ...] | None:
@@ -44,10 +44,7 @@ class Devices:
             None
             if pods is None
             else {
-                pod.uid: LivePod(
-                    pod.name, pod.claims, pod.deleting or pod.finished, pod.sandbox_ready
-                )
-                for pod in pods
+                pod.uid: LivePod(pod.name, pod.claims, pod.deleting or pod.finished) for pod in pods
             }
         )
         self.refresh()

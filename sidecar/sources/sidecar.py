@@ -60,7 +60,7 @@ class Sidecar:
         return [source.name for source in self.sources if source.wedged]
 
     def scraping(self) -> AbstractContextManager[None]:
-        return self.events.giving_way() if self.events else nullcontext()
+        return self.events.refreshed() if self.events else nullcontext()
 
     def families(self) -> Iterator[Family]:
         states = {source.name: source.up for source in self.sources}

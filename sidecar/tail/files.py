@@ -29,12 +29,14 @@ class Forward:
 
     def __init__(self, pieces: Iterator[bytes]) -> None:
         self._pieces = pieces
-        self.start, self._buffer = 0, b""
+        self.start = 0
+        self._buffer = b""
 
     def read_at(self, offset: int, size: int) -> bytes:
         while True:
             drop = min(max(0, offset - _WINDOW - self.start), len(self._buffer))
-            self.start, self._buffer = self.start + drop, self._buffer[drop:]
+            self.start += drop
+            self._buffer = self._buffer[drop:]
             enough = offset + size <= self.start + len(self._buffer)
             if enough or not (more := next(self._pieces, b"")):
                 return self._buffer[offset - self.start :][:size]

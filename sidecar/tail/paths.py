@@ -4,19 +4,32 @@ import glob
 import os
 import re
 from collections.abc import Iterable
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-# PATH.1 is logrotate's, PATH.20270102-120000 the kubelet's; either may be gzipped.
-_SIBLING = re.compile(r"(.*?)(?:\.(\d{8}-\d{6})|\.(\d{1,9}))?(\.gz)?", re.DOTALL)
+# logrotate numbers its files, or dates them: -20270102, -2027-01-02, with an hour or with
+# seconds since 1970. The kubelet adds .20270102-120000. Any of them may be gzipped.
+_DATE = r"20\d\d-?[01]\d-?[0-3]\d(?:[-_T]?\d\d){0,5}"
+_SIBLING = re.compile(rf"(.*?)(?:[-._]({_DATE}|\d{{10}})|\.(\d{{1,9}}))?(\.gz)?", re.DOTALL)
+# With logrotate's `extension`, and in Go's lumberjack, the date goes before the ending.
+_DATED_STEM = re.compile(rf"(.+?)[-._]({_DATE}(?:\.\d+)?)(\.[a-z]+)", re.DOTALL)
 _RESTART = re.compile(r"(\d{1,9})\.log")
+
+
+class Age(NamedTuple):
+    """Sorts oldest first."""
+
+    rank: int  # dated files, then numbered ones, then the live file
+    date: str = ""
+    minus_number: int = 0
 
 
 class LogPath(NamedTuple):
     """Sorts oldest first within a family."""
 
-    family: str  # the files of one writer
+    family: str  # the files of one writer, which make one log
     restart: int
-    age: tuple[int, str, int]
+    age: Age
     compressed: bool
     path: str
     origin: str  # the path without its rotation suffix
@@ -29,12 +42,20 @@ class LogPath(NamedTuple):
 def classify(path: str) -> LogPath:
     match = _SIBLING.fullmatch(path)
     assert match
-    origin, stamp, number, gz = match.groups()
-    age = (0, stamp, 0) if stamp else (1, "", -int(number)) if number else (2, "", 0)
+    origin, date, number, gz = match.groups()
+    if not date and not number and (stem := _DATED_STEM.fullmatch(origin)):
+        origin = stem[1] + stem[3]
+        date = stem[2]
+    if date:
+        age = Age(0, date=date)
+    elif number:
+        age = Age(1, minus_number=-int(number))
+    else:
+        age = Age(2)
     folder, name = os.path.split(origin)
-    restart = _RESTART.fullmatch(name)
-    family = os.path.join(folder, "*.log") if restart else origin
-    return LogPath(family, int(restart[1]) if restart else 0, age, bool(gz), path, origin)
+    if restart := _RESTART.fullmatch(name):
+        return LogPath(os.path.join(folder, "*.log"), int(restart[1]), age, bool(gz), path, origin)
+    return LogPath(origin, 0, age, bool(gz), path, origin)
 
 
 def with_restarts(pattern: str) -> str:
@@ -48,12 +69,19 @@ def expand(patterns: Iterable[str]) -> list[LogPath]:
     families: dict[str, set[LogPath]] = {}
     for pattern in patterns:
         pattern = glob.escape(pattern) if os.path.lexists(pattern) else pattern
-        siblings = (classify(path) for path in glob.glob(pattern + ".*"))
-        found = [classify(path) for path in glob.glob(pattern) if not path.endswith(".tmp")]
-        for log in sorted([*found, *(log for log in siblings if not log.is_live)]):
+        named = [classify(path) for path in glob.glob(pattern) if not path.endswith(".tmp")]
+        for log in sorted([*named, *_rotated_siblings(pattern)]):
             if os.path.isfile(log.path):
                 families.setdefault(log.family, set()).add(log)
     return [log for family in families.values() for log in sorted(family)]
+
+
+def _rotated_siblings(pattern: str) -> list[LogPath]:
+    stem, _ = os.path.splitext(pattern)
+    nearby = (classify(path) for path in glob.glob(stem + "[-._]*"))
+    name = os.path.basename(pattern)
+    rotated = (log for log in nearby if not log.is_live)
+    return [log for log in rotated if fnmatchcase(os.path.basename(log.origin), name)]
 
 
 def why_empty(pattern: str) -> str:

@@ -35,7 +35,9 @@ class Waker:
         self._bell = os.eventfd(0)
         self._poller = select.poll()
         self._poller.register(self._bell, select.POLLIN)
-        self._rescan, self._woken_at = False, 0.0
+        self._rescan = False
+        self._woken_at = 0.0
+        self.is_watching = False
 
     def wake(self) -> None:
         """May be called from any thread."""
@@ -44,7 +46,9 @@ class Waker:
     def wait(self, seconds: float) -> bool:
         """Whether names may have changed. False too when only time has passed."""
         ready = self._poller.poll(0 if self._rescan else seconds * 1000)
-        if ready and (early := self._woken_at + _GATHER_SECONDS - time.monotonic()) > 0:
+        is_called = any(fd == self._bell for fd, _ in ready)
+        early = self._woken_at + _GATHER_SECONDS - time.monotonic()
+        if ready and not is_called and early > 0:
             time.sleep(early)
         for fd, _ in ready:
             self._woken_at = time.monotonic()
@@ -55,14 +59,19 @@ class Waker:
                     if not event.is_modify:
                         self._rescan = True
                         self._inotify.handle_event(event)
-        rescan, self._rescan = self._rescan, False
+        rescan = self._rescan
+        self._rescan = False
         return rescan
 
     def watch(self, folders: Iterable[str]) -> None:
         """A folder that was made again has a new inode, and so gets a new watch."""
         wanted = {(path, os.stat(path).st_ino) for path in folders if os.path.isdir(path)}
-        if wanted == self._watches.keys():
-            return
+        self.is_watching = False
+        if wanted != self._watches.keys():
+            self._change_watches(wanted)
+        self.is_watching = bool(wanted)
+
+    def _change_watches(self, wanted: set[tuple[str, int]]) -> None:
         if self._inotify is None:
             self._inotify = InotifyFD()
             self._poller.register(self._inotify._inotify_fd, select.POLLIN)

@@ -43,9 +43,30 @@ class Histogram(Struct, gc=False):
     def count(self) -> int:
         return self.observed + self.untimed
 
+    def copy(self) -> "Histogram":
+        copy = Histogram.empty(self.bounds, self.samples is not None)
+        copy.add(self)
+        return copy
+
+    def add(self, other: "Histogram") -> None:
+        """Both must have the same bounds."""
+        for bucket, (count, theirs) in enumerate(zip(other.counts, other.exemplars, strict=True)):
+            self.counts[bucket] += count
+            ours = self.exemplars[bucket]
+            if theirs and (ours is None or theirs[2] >= ours[2]):
+                self.exemplars[bucket] = theirs
+        self.total += other.total
+        self.longest = max(self.longest, other.longest)
+        self.untimed += other.untimed
+        if self.samples is not None:
+            self.samples += other.samples or ()
+
     def rebound(self, bounds: tuple[float, ...]) -> None:
         """Buckets cannot be split, so new bounds start them afresh. `count` goes on."""
         if bounds != self.bounds:
             fresh = Histogram.empty(bounds)
-            self.untimed, self.total = self.count, 0.0
-            self.bounds, self.counts, self.exemplars = bounds, fresh.counts, fresh.exemplars
+            self.untimed = self.count
+            self.total = 0.0
+            self.bounds = bounds
+            self.counts = fresh.counts
+            self.exemplars = fresh.exemplars

@@ -1,271 +1,375 @@
-"""Each pod's way from its first prepare call to its last claim unprepared."""
+"""Each pod's way from its first prepare call to its last claim unprepared.
 
-from collections.abc import Callable, Mapping
-from datetime import datetime
-from itertools import chain, islice
+The tracker reports what happened to a pod, and this turns it into a `Signal` for the table in
+`phases`. Set-up times, teardown times and missed attaches are counted on the way.
 
-from msgspec import Struct
+Silence ends some phases. `_age` applies that both in a sweep and just before a pod's own next
+event, so it makes no difference when sweeps happen.
+"""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+from itertools import chain
 
 from sidecar.decode.events import (
     CREATE,
     FAILED,
-    MAX_SECONDS,
     NOOP,
+    PREPARE,
+    REMOVE,
     RUN,
     STOP,
     SUCCESS,
     UNKNOWN,
+    UNPREPARE,
     ClaimResult,
     HookStart,
 )
-from sidecar.track.counts import Counts, PodNote, bump
+from sidecar.track import unnamed
+from sidecar.track.counts import NOTED_PODS, Counts, PodNote, bump
+from sidecar.track.phases import (
+    EXPIRES,
+    MISSED,
+    NEXT_PHASE,
+    RUNS,
+    UNHEARD,
+    WAITS,
+    Phase,
+    Pod,
+    Signal,
+    Teardown,
+)
 
 MAX_PODS = 20_000
 MAX_CLAIMS_A_POD = 256
-NOTED_PODS = 10
-# A pod whose prepare results name no pod goes by one of its claims until one does.
-NAMELESS = "claim "
-_SAME_TEARDOWN_SECONDS = 600
-# After a pod has left the API, when it stops waiting and when it is forgotten.
-_GONE_SECONDS, _FORGOTTEN_SECONDS = 30, 600
+_PROBLEM_LENGTH = 200
+# A first stop this long ago was an old sandbox's, not the start of this teardown.
+_SAME_TEARDOWN = timedelta(seconds=600)
+# The kubelet tries a failed prepare again within 90 s, and a failed sandbox sooner.
+_RETRIES_HAVE_STOPPED = timedelta(seconds=180)
+_WAITING = Phase.WAITING  # for each claim's path: Python 3.11 is slow to look up an enum's member
 
-
-class Pod(Struct, omit_defaults=True, gc=False):
-    key: str
-    name: str | None
-    began: datetime
-    last: datetime
-    gaps: int  # `PodState.gaps` when it began; any other value means we may have missed a call
-    claims: dict[str, str]  # UID to name, of every claim tried
-    prepared: set[str]
-    timed: bool = True  # whether `began` is the start of a call
-    attached: bool = False  # or past caring: missed, or running since before we looked
-    missed: bool = False
-    doubted: bool = False  # a line was lost while its sandbox was open
-    stopped: datetime | None = None
-    problem: str = ""
-
-    @property
-    def label(self) -> str:
-        if self.key.startswith(NAMELESS):
-            return NAMELESS + next(iter(self.claims.values()), "")
-        return self.name or self.key
-
-
-class PodState(Struct):
-    pods: dict[str, Pod] = {}
-    gaps: int = 0
-
-
-class LivePod(Struct, frozen=True):
-    """What the API says of a pod on this node."""
-
-    name: str
-    claims: tuple[str, ...]
-    ending: bool
-    sandbox_ready: datetime | None
+_EVIDENCE = {
+    (Signal.RUN_FOUND_NOTHING, Phase.UNATTACHED): f"{RUN} found nothing to attach",
+    (Signal.SANDBOX_EXISTS, Phase.UNATTACHED): f"its sandbox runs with no successful {RUN}",
+    (Signal.SANDBOX_EXISTS, Phase.LATE): f"the runtime did not wait for {RUN}, which came late",
+}
 
 
 class Pods:
-    def __init__(self, state: PodState, counts: Counts, on_missed: Callable[[PodNote], None]):
-        self.state, self.counts, self._on_missed = state, counts, on_missed
-        self.all = state.pods
+    def __init__(self, counts: Counts, pods: Iterable[Pod] = (), breaks: int = 0) -> None:
+        self.counts = counts
+        self.all = {pod.key: pod for pod in pods}
+        self.breaks = breaks  # times that the driver, or we, may have missed hooks
+        self.expiry = timedelta.max
+        self.newly_missed: list[PodNote] = []
+        self.on_forgotten: Callable[[Pod, Pod | None], None] | None = None  # with any heir
         # Indexes, so that nothing regular walks the running pods.
-        self.waiting = {key: pod for key, pod in self.all.items() if _waits(pod)}
-        self._stopped = {key: pod for key, pod in self.all.items() if pod.stopped}
+        self.unsettled = {key: pod for key, pod in self.all.items() if pod.phase in EXPIRES}
+        stopped = [(pod.stopped_at, key) for key, pod in self.all.items() if pod.stopped_at]
+        self._stopped = {key: self.all[key] for _, key in sorted(stopped)}  # oldest first
         self._owner = {uid: pod for pod in self.all.values() for uid in pod.claims}
 
-    def prepare_result(self, result: ClaimResult, call: HookStart | None) -> None:
-        uid, status = result.claim_uid, result.status
+    def find(self, key: str, time: datetime) -> Pod | None:
+        """The pod, if it is still known at this time."""
+        pod = self.all.get(key)
+        return pod if pod and self._age(pod, time) else None
+
+    def _heard_of(self, pod: Pod, time: datetime) -> bool:
+        """An event shows it to be alive. Returns whether it was still known by then."""
+        if (pod.suspicions or time - pod.last > self.expiry) and not self._age(pod, time):
+            return False
+        pod.last = time
+        pod.suspicions = 0
+        return True
+
+    def prepare_began(self, uid: str, call: HookStart) -> None:
+        """Few drivers name the pod this early. Its wait then shows even if the call hangs."""
+        if not self.find(uid, call.time):
+            self._add(uid, call).name = call.pod
+
+    def prepare_result(self, result: ClaimResult, call: HookStart | None) -> Pod | None:
+        uid = result.claim_uid
         key = result.pod_uid or (call and (call.pod_uid or call.pod)) or result.pod
-        owner = self._owner.get(uid)
+        status = result.status
         if status != SUCCESS and (status == NOOP or (status == UNKNOWN and not key)):
-            return
-        key = key or (owner.key if owner else NAMELESS + uid[:256])
-        pod = self.all.get(key) or self._add(key, result.pod, call or result)
-        if call and not (call.pod and call.pod_uid):
-            call.pod_uid = key
-            call.pod = pod.name = pod.name or result.pod or call.pod
-        pod.last = result.time
-        if owner is not pod:
+            return None
+        owner = self._owner.get(uid)
+        if owner and owner.key != key:
+            owner = self._present_owner(owner, result.time)
+        pod = self.all.get(key) if key else owner
+        if pod is None or not self._heard_of(pod, result.time):
+            pod = self._add(key or uid, call or result, is_identified=bool(key))
+        elif pod.phase is not _WAITING:
+            self._begin_again(pod, call or result)
+        if pod.name is None:
+            pod.name = result.pod or (call.pod if call else None)
+        if uid not in pod.claims:
             if len(pod.claims) >= MAX_CLAIMS_A_POD:
                 bump(self.counts.limits, "pod_claims")
-                return
-            if owner:
+                return pod
+            if owner and uid in self._owner:  # unless it has just been forgotten
                 self._hand_over(uid, owner, pod)
-            self._owner[uid], pod.claims[uid] = pod, result.claim
+            self._owner[uid] = pod
+            pod.claims[uid] = result.claim
         if status == SUCCESS:
             pod.prepared.add(uid)
-        elif status == FAILED:
-            pod.problem = result.reason or (result.error or "")[:200] or "prepare failed"
-        if not result.pod_uid and key.startswith(NAMELESS):
-            self.waiting.pop(key, None)
-            if _waits(pod):
-                self.waiting[key] = pod
-
-    def _add(self, key: str, name: str | None, first: HookStart | ClaimResult) -> Pod:
-        pod = Pod(key, name, first.time, first.time, self.state.gaps, {}, set())
-        if type(first) is not HookStart:
-            pod.timed = False
-        self.all[key] = self.waiting[key] = pod
+            if not pod.is_identified and len(pod.prepared) == len(pod.claims):
+                self._enter(pod, Phase.UNMATCHED)
         return pod
 
-    def _hand_over(self, uid: str, old: Pod, new: Pod) -> None:
-        del old.claims[uid]
-        old.prepared.discard(uid)
-        if old.key.startswith(NAMELESS) and old.began < new.began:
-            new.began, new.timed, new.gaps = old.began, old.timed, old.gaps
-        if not old.claims and (old.key.startswith(NAMELESS) or not old.attached):
-            self._forget(old)
+    def call_failed(self, call: HookStart, time: datetime, error: str, reason: str) -> Pod | None:
+        """A pod for which a call fails is waiting, even if we know none of its claims."""
+        key = call.pod_uid or call.pod
+        if not key:
+            return None
+        pod = self.all.get(key)
+        if pod is None or not self._heard_of(pod, time):
+            pod = self._add(key, call)
+            pod.is_timed = call.hook == PREPARE
+        pod.name = pod.name or call.pod
+        self.note_problem(pod, error, reason)
+        return pod
 
-    def prepare_failed(self, call: HookStart, error: str | None) -> None:
-        """A call may fail before it has a result for any claim."""
-        if (key := call.pod_uid or call.pod) and key not in self.all:
-            self._add(key, call.pod, call).problem = (error or "")[:200] or "prepare failed"
+    @staticmethod
+    def note_problem(pod: Pod, error: str, reason: str) -> None:
+        if pod.phase not in RUNS:
+            pod.problem = error[:_PROBLEM_LENGTH]
+            pod.reason = reason
 
-    def unprepare_result(self, result: ClaimResult, call: HookStart | None) -> str | None:
-        """Returns the name of the claim's pod, which the result itself lacks."""
+    def unprepare_result(self, result: ClaimResult) -> Pod | None:
+        """Returns the claim's pod, which the result itself does not name."""
         uid = result.claim_uid
         pod = self._owner.get(uid)
-        if pod is None:
+        if pod is None or (pod.phase in EXPIRES and not self._heard_of(pod, result.time)):
+            unnamed.suspect_claimless(self.unsettled.values())
             return None
-        if call and not call.pod:
-            call.pod = pod.name
         if result.status != FAILED:
-            del self._owner[uid], pod.claims[uid]
+            del self._owner[uid]
+            del pod.claims[uid]
             pod.prepared.discard(uid)
-            if not pod.prepared:
-                if pod.stopped:
-                    seconds = (result.time - pod.stopped).total_seconds()
-                    if self._usable(seconds):
-                        self.counts.teardown.observe(seconds, pod.name, result.time)
-                self._forget(pod)
-        return pod.name
+        return pod
 
-    def unprepared_unnamed(self, claims: int) -> None:
-        """The log does not say whose claims. No teardown is observed on a guess."""
-        for pod in islice(self._stopped.values(), 256):
-            if len(pod.claims) == claims:
-                self._forget(pod)
-                return
-        fitting = [pod for pod in islice(self.waiting.values(), 256) if len(pod.claims) == claims]
-        # Of several, one that is in trouble is likelier to be deleted, and returns if it retries.
-        troubled = [pod for pod in fitting if pod.problem]
-        if troubled or len(fitting) == 1:
-            self._forget(max(troubled or fitting, key=lambda pod: pod.last))
+    def unprepared(self, pod: Pod, time: datetime) -> None:
+        """Its last claim has gone."""
+        if pod.stopped_at:
+            seconds = self.counts.seconds_between(pod.stopped_at, time)
+            if seconds is not None:
+                self.counts.teardown.observe(seconds, pod.name, time)
+        self.forget(pod)
 
-    def hook_ended(
-        self, pod: Pod, hook: str, status: str, began: datetime, ended: datetime, error: str | None
-    ) -> None:
-        pod.last = ended
-        if hook == STOP:
-            # The kubelet also stops old sandboxes of a pod that goes on running.
-            if not pod.stopped or (began - pod.stopped).total_seconds() > _SAME_TEARDOWN_SECONDS:
-                pod.stopped = began
-                self._stopped[pod.key] = pod
+    def unprepared_unnamed(self, claims: int, time: datetime) -> None:
+        """No teardown time is observed, since the log does not say whose claims they were."""
+        if pod := unnamed.just_stopped(self._stopped.values(), claims, time):
+            self.forget(pod)
             return
-        if hook not in (RUN, CREATE):
-            return
-        if pod.stopped:
-            pod.stopped = None
-            del self._stopped[pod.key]
+        self.sweep(time)
+        for pod in unnamed.deduce(self.all, claims, self.breaks):
+            self.signal(pod, Signal.UNPREPARED_UNNAMED, time)
+
+    def sandbox_ran(self, pod: Pod, call: HookStart, signal: Signal, time: datetime) -> Pod | None:
+        """RunPodSandbox has ended. Returns the pod, if it was still known."""
+        if not self._heard_of(pod, time):
+            return None
+        pod.name = pod.name or call.pod
+        if pod.phase in RUNS:
+            if signal is Signal.RUN_FAILED:
+                pod.began = time
+                pod.is_timed = False  # a sandbox made again is not a second set-up
+        elif signal is Signal.RUN_SUCCEEDED and pod.is_timed:
+            self._observe_setup(pod, time)
+        if signal not in UNHEARD:
+            pod.breaks = self.breaks
+        if pod.stopped_at:
+            self._end_teardown(pod)
+        self.signal(pod, signal, time)
+        return pod
+
+    def hook_ran(self, pod: Pod, call: HookStart, status: str) -> Pod | None:
+        """A hook that neither prepares nor attaches. Returns the pod, if it was still known."""
+        hook = call.hook
+        time = call.time
+        if hook == CREATE and pod.phase in RUNS and not (pod.stopped_at or pod.suspicions):
+            pod.last = time
+            return pod  # one more container of a running pod, which is most such calls
+        # A sandbox is removed long after its pod's end, so that is no sign of life.
+        if not (self._age(pod, time) if hook == REMOVE else self._heard_of(pod, time)):
+            return None
+        pod.name = pod.name or call.pod
         if hook == CREATE:
-            if not pod.attached:
-                if pod.gaps == self.state.gaps and not pod.doubted:
-                    self._miss(pod, ended, "a container was created with no successful " + RUN)
-                self._settle(pod)
-        elif status == FAILED:
-            pod.problem = (error or "")[:200] or RUN + " failed"
-        elif status == NOOP:
-            self._miss(pod, ended, RUN + " found nothing to attach")
-            self._settle(pod)
-        elif not pod.attached:
-            self._settle(pod)
-            if status == SUCCESS and pod.timed and pod.gaps == self.state.gaps:
-                self._observe_setup(pod, ended)
+            self._container_made(pod, time)
+        elif hook == STOP:
+            self._sandbox_stopped(pod, time)
+        elif hook == REMOVE:
+            self._sandbox_removed(pod, time)
+        elif hook == UNPREPARE and status == SUCCESS and not pod.claims:
+            self.forget(pod)  # it never got as far as a claim
+        return pod
 
-    def _settle(self, pod: Pod) -> None:
-        pod.attached, pod.problem = True, ""
-        self.waiting.pop(pod.key, None)
+    def _container_made(self, pod: Pod, time: datetime) -> None:
+        if pod.stopped_at:
+            self._end_teardown(pod)
+        self.signal(pod, Signal.SANDBOX_EXISTS, time)
 
-    def _observe_setup(self, pod: Pod, time: datetime) -> None:
-        seconds = (time - pod.began).total_seconds()
-        if not self._usable(seconds):
+    def sandbox_listed(self, pod: Pod, time: datetime) -> None:
+        """The list has stopped sandboxes too, so it proves little of a pod that has had one."""
+        is_new = pod.phase is Phase.WAITING and not pod.had_sandbox and pod.breaks != self.breaks
+        if is_new or pod.phase in (Phase.UNHEARD, Phase.DOUBTED):
+            self.signal(pod, Signal.SANDBOX_EXISTS, time)
+
+    def _sandbox_stopped(self, pod: Pod, time: datetime) -> None:
+        if pod.phase in WAITS:
+            return  # the runtime clears up after a failed sandbox, and the pod waits on
+        if pod.stopped_at:
+            if pod.teardown is Teardown.STOPPED and time - pod.stopped_at <= _SAME_TEARDOWN:
+                return
+            del self._stopped[pod.key]
+        pod.teardown = Teardown.STOPPED
+        pod.stopped_at = time
+        self._stopped[pod.key] = pod
+
+    def stranger_stopped(self, key: str, start: HookStart) -> None:
+        """A pod from before the log. The unprepare call that follows is no other pod's."""
+        pod = self._add(key, start)
+        pod.name = start.pod
+        pod.is_timed = False
+        self._enter(pod, Phase.DOUBTED)
+        self._sandbox_stopped(pod, start.time)
+
+    def _sandbox_removed(self, pod: Pod, time: datetime) -> None:
+        if pod.suspicions and pod.phase in RUNS:
+            self.signal(pod, Signal.UNPREPARED_UNNAMED, time)
+        elif pod.teardown is Teardown.STOPPED:
+            pod.teardown = Teardown.REMOVED
+
+    def doubt_waiting(self, time: datetime) -> None:
+        """Calls were lost, and may have been any waiting pod's."""
+        self.sweep(time)
+        for pod in list(self.unsettled.values()):
+            pod.is_timed = False
+            self.signal(pod, Signal.LINES_LOST, time)
+
+    def gap(self, time: datetime) -> None:
+        self.breaks += 1
+        self.doubt_waiting(time)
+        for pod in self._stopped.values():
+            if pod.teardown is Teardown.STOPPED and pod.phase in RUNS:
+                self._enter(pod, Phase.DOUBTED)  # its unprepare call may be in the gap
+
+    def signal(self, pod: Pod, signal: Signal, time: datetime) -> None:
+        phase = NEXT_PHASE[signal].get(pod.phase)
+        if phase is None:
             return
-        self.counts.setup.observe(seconds, pod.name, time)
-        slowest = self.counts.slowest
-        if len(slowest) < NOTED_PODS or seconds > slowest[-1].seconds:
-            slowest.append(PodNote(pod.label, time, seconds))
-            slowest.sort(key=lambda note: -note.seconds)
-            del slowest[NOTED_PODS:]
+        if phase in RUNS and not pod.claims:
+            self.forget(pod)  # no unprepare call could ever be matched to it
+            return
+        if phase in MISSED:
+            if not pod.prepared:
+                phase = Phase.ATTACHED  # it had nothing to miss
+            elif pod.missed_at is None:
+                self._count_missed(pod, _EVIDENCE[signal, phase], time)
+        self._enter(pod, phase)
 
-    def _usable(self, seconds: float) -> bool:
-        if 0 <= seconds <= MAX_SECONDS:
+    def sweep(self, now: datetime) -> None:
+        for pod in list(self.unsettled.values()):
+            self._age(pod, now)
+
+    def forget(self, pod: Pod, heir: Pod | None = None) -> None:
+        del self.all[pod.key]
+        self.unsettled.pop(pod.key, None)
+        self._stopped.pop(pod.key, None)
+        for uid in pod.claims:
+            del self._owner[uid]
+        if self.on_forgotten:
+            self.on_forgotten(pod, heir)
+
+    def _add(self, key: str, first: HookStart | ClaimResult, is_identified: bool = True) -> Pod:
+        if len(self.all) >= MAX_PODS:
+            # Pods that are not running go first: a flood of them must not push out real ones.
+            bump(self.counts.limits, "pods")
+            self.forget(self.all[next(chain(self._stopped, self.unsettled, self.all))])
+        if namesake := self.all.get(key):
+            self.forget(namesake)
+        is_timed = type(first) is HookStart
+        time = first.time
+        pod = Pod(key, None, time, time, self.breaks, {}, set(), is_identified, is_timed)
+        self.all[key] = pod
+        self.unsettled[key] = pod
+        return pod
+
+    def _enter(self, pod: Pod, phase: Phase) -> None:
+        pod.phase = phase
+        if phase in EXPIRES:
+            self.unsettled[pod.key] = pod
+        else:
+            self.unsettled.pop(pod.key, None)
+            pod.had_sandbox = phase in RUNS
+            pod.problem = ""
+            pod.reason = ""
+
+    def _begin_again(self, pod: Pod, first: HookStart | ClaimResult) -> None:
+        """After a reboot, a pod that was running starts its set-up anew."""
+        if pod.phase in RUNS:
+            pod.began = first.time
+            pod.is_timed = type(first) is HookStart
+        pod.breaks = self.breaks
+        self._end_teardown(pod)
+        self.signal(pod, Signal.PREPARING, first.time)
+
+    def _present_owner(self, owner: Pod, time: datetime) -> Pod | None:
+        """A claim's name may be used again, so a released pod has no hold on it."""
+        if not self.find(owner.key, time):
+            return None
+        if owner.phase is Phase.RELEASED:
+            self.forget(owner)
+            return None
+        return owner
+
+    def _hand_over(self, uid: str, old: Pod, pod: Pod) -> None:
+        """A claim has a new pod, or has named its pod at last."""
+        del self._owner[uid]
+        del old.claims[uid]
+        old.prepared.discard(uid)
+        is_same_pod = not old.is_identified and old.phase is not Phase.UNMATCHED
+        if is_same_pod and old.began < pod.began:
+            pod.began = old.began
+            pod.is_timed = old.is_timed
+        if not old.claims:
+            self.forget(old, heir=pod if is_same_pod else None)
+
+    def _end_teardown(self, pod: Pod) -> None:
+        pod.teardown = Teardown.NONE
+        pod.stopped_at = None
+        self._stopped.pop(pod.key, None)
+
+    def _age(self, pod: Pod, now: datetime) -> bool:
+        """Apply its silence so far. Returns whether it is still known."""
+        if pod.phase not in EXPIRES:
             return True
-        bump(self.counts.anomalies, "clock_step")
+        silent = now - pod.last
+        if pod.suspicions and pod.phase in WAITS and silent > _RETRIES_HAVE_STOPPED:
+            self.signal(pod, Signal.UNPREPARED_UNNAMED, now)
+        if silent <= self.expiry:
+            return True
+        if pod.phase is not Phase.RELEASED and (pod.claims or pod.phase in WAITS):
+            bump(self.counts.anomalies, "pod_expired")
+        self.forget(pod)
         return False
 
-    def _miss(self, pod: Pod, time: datetime, evidence: str) -> None:
-        if pod.missed or not pod.prepared:
+    def _observe_setup(self, pod: Pod, time: datetime) -> None:
+        seconds = self.counts.seconds_between(pod.began, time)
+        if seconds is None:
             return
-        pod.missed = True
+        counts = self.counts
+        counts.setup.observe(seconds, pod.name, time)
+        if len(counts.slowest) < NOTED_PODS or seconds > counts.slowest[-1].seconds:
+            counts.note_slow(PodNote(pod.label, time, seconds))
+
+    def _count_missed(self, pod: Pod, evidence: str, time: datetime) -> None:
+        pod.missed_at = time
         claims = ", ".join(sorted(pod.claims[uid] for uid in pod.prepared))
         seconds = max(0.0, (time - pod.began).total_seconds())
         note = PodNote(pod.label, time, seconds, f"{evidence} (claims: {claims})")
         self.counts.attach_missed += 1
-        self.counts.missed[:] = [*self.counts.missed[1 - NOTED_PODS :], note]
-        self._on_missed(note)
-
-    def _forget(self, pod: Pod) -> None:
-        del self.all[pod.key]
-        self.waiting.pop(pod.key, None)
-        self._stopped.pop(pod.key, None)
-        for uid in pod.claims:
-            del self._owner[uid]
-
-    def expire(self, now: datetime, after: float, live: Mapping[str, LivePod]) -> None:
-        """Running pods never expire: a training job may be silent for weeks."""
-        for pod in list((self.waiting | self._stopped).values()):
-            known = live.get(pod.key)
-            if (now - pod.last).total_seconds() > after and (known is None or known.ending):
-                bump(self.counts.anomalies, "pod_expired")
-                self._forget(pod)
-
-    def trim(self) -> None:
-        if (excess := len(self.all) - MAX_PODS) > 0:
-            # Pods that are not running go first: a flood of them must not push out real ones.
-            candidates = chain(self._stopped, self.waiting, self.all)
-            for key in list(islice(candidates, excess)):
-                if pod := self.all.get(key):
-                    bump(self.counts.limits, "pods")
-                    self._forget(pod)
-
-    def reconcile(self, now: datetime, live: Mapping[str, LivePod]) -> None:
-        """Mend what the log cannot tell, from the API's list of this node's pods by UID."""
-        by_name = {name: pod for pod in live.values() for name in (pod.name, *pod.claims)}
-        for pod in list(self.all.values()):
-            nameless = pod.key.startswith(NAMELESS)
-            known = live.get(pod.key) or by_name.get(
-                pod.label.removeprefix(NAMELESS) if nameless else pod.key
-            )
-            if known is None:
-                silent = (now - pod.last).total_seconds()
-                if silent > _FORGOTTEN_SECONDS:
-                    self._forget(pod)
-                elif silent > _GONE_SECONDS:
-                    self.waiting.pop(pod.key, None)
-                continue
-            pod.name = pod.name or known.name
-            # A restarted kubelet prepares the claims of running pods again.
-            ready = known.sandbox_ready
-            if known.ending or (ready and (pod.began - ready).total_seconds() > 2):
-                self._settle(pod)
-            elif _waits(pod):
-                self.waiting[pod.key] = pod  # again, if the API's list was only late
-
-
-def _waits(pod: Pod) -> bool:
-    """No sandbox can be matched to a nameless pod, so it waits only while a claim fails."""
-    return not pod.attached and (
-        not pod.key.startswith(NAMELESS) or len(pod.prepared) < len(pod.claims)
-    )
+        self.counts.note_missed(note)
+        self.newly_missed.append(note)

@@ -1,248 +1,345 @@
-"""Pair starts with ends and count them. `run`, `replay` and `report` all go through here."""
+"""Pair starts with ends, count the calls, and tell `Pods` what each meant.
 
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime
-from itertools import islice
+Time is the log's own. A sweep counts the calls that are past their deadline while still open,
+and drops what has been silent too long. It only does early what a call's or a pod's own next
+event would have done, so the counts do not depend on when sweeps happen.
+"""
 
-from msgspec import Struct, field
+from collections import deque
+from collections.abc import Sequence
+from datetime import datetime, timedelta
 
 from sidecar.decode.events import (
-    CREATE,
     FAILED,
-    MAX_SECONDS,
-    NOT_KNOWN,
+    NOOP,
     PREPARE,
     RUN,
+    STOP,
     SUCCESS,
     UNKNOWN,
     UNPREPARE,
+    CallNote,
     ClaimResult,
+    Doubt,
+    DriverFatal,
     DriverStart,
     Event,
     HookEnd,
     HookStart,
     LostLine,
+    Note,
+    RuntimeDisconnect,
+    SandboxListed,
+    Timeless,
     UntimedCall,
 )
-from sidecar.decode.reasons import reason_for
 from sidecar.settings.model import DEADLINES, Settings
-from sidecar.track.counts import LABEL_CAPS, OVERFLOW, Counts, PodNote, bump
-from sidecar.track.histogram import Histogram
-from sidecar.track.pods import LivePod, Pods, PodState
+from sidecar.track.calls import MAX_OPEN_CALLS, NO_MARKS, Deadline, Marks, OpenCalls
+from sidecar.track.counting import Counting, Ended
+from sidecar.track.counts import Counts, Fatal, bump
+from sidecar.track.history import History
+from sidecar.track.phases import Phase, Pod, Signal
+from sidecar.track.pods import Pods
 
-MAX_OPEN_CALLS = 20_000
-ABANDON_REASONS = ("driver_restart", "expired", "id_reused", "limit")
 _NEVER = float("inf")
+_RECENT_CLAIMS = 64
 
-
-class TrackerState(Struct):
-    counts: Counts
-    calls: dict[str, HookStart] = {}
-    late: set[str] = set()  # open calls that are already counted as past their deadline
-    pods: PodState = field(default_factory=PodState)
+# What the end of a RunPodSandbox means, by its status and whether the runtime had given up.
+_RUN_SIGNALS = {
+    (SUCCESS, False): Signal.RUN_SUCCEEDED,
+    (SUCCESS, True): Signal.RUN_SUCCEEDED_UNHEARD,
+    (FAILED, False): Signal.RUN_FAILED,
+    (FAILED, True): Signal.RUN_FAILED_UNHEARD,
+    (NOOP, False): Signal.RUN_FOUND_NOTHING,
+    (NOOP, True): Signal.RUN_FOUND_NOTHING,
+    (UNKNOWN, False): Signal.LINES_LOST,
+    (UNKNOWN, True): Signal.LINES_LOST,
+}
 
 
 class Tracker:
-    def __init__(
-        self,
-        settings: Settings,
-        state: TrackerState | None = None,
-        on_missed: Callable[[PodNote], None] = lambda note: None,
-        keep_samples: bool = False,
-    ) -> None:
-        self.state = state or TrackerState(
-            Counts.empty(settings.buckets, settings.pod_buckets, keep_samples)
-        )
-        self.counts = self.state.counts
-        self.counts.rebound(settings.buckets, settings.pod_buckets)
-        self.pods = Pods(self.state.pods, self.counts, on_missed)
-        self._late, self._pod_by_key = self.state.late, self.pods.all.get
-        self.live_pods: Mapping[str, LivePod] = {}
-        self._until_sweep = 0
+    def __init__(self, settings: Settings, counting: Counting, calls: OpenCalls, pods: Pods):
+        self.counts = counting.counts
+        self.calls = calls
+        self.pods = pods
+        self.last_event: datetime | None = None
+        self.history: History | None = None
+        self.recent_claims: deque[ClaimResult] = deque(maxlen=_RECENT_CLAIMS)
+        self.bad_lines: list[LostLine] = []
+        self._counting = counting
+        self._ended: list[Ended] = []  # counted at the batch's end
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
-        self._settings = settings
         self._deadlines = DEADLINES | settings.deadlines
-        self._shortest_deadline = min(self._deadlines.values())
+        self._call_expiry = settings.call_expiry_seconds
+        self._surely_in_time = min(self._call_expiry, *self._deadlines.values())
+        self.pods.expiry = timedelta(seconds=settings.pod_expiry_seconds)
 
-    def apply(self, events: Sequence[Event], not_after: datetime | None = None) -> None:
-        """`not_after` is the wall clock, if any: a line from the future must expire nothing."""
-        calls, lost = self.state.calls, 0
+    def count_into(self, counts: Counts) -> None:
+        """Open calls and pods go on, but what they come to is counted there."""
+        self.counts = counts
+        self._counting.counts = counts
+        self.pods.counts = counts
+
+    def record_into(self, history: History) -> None:
+        self.history = history
+        self.pods.on_forgotten = history.forgotten
+
+    def apply(self, events: Sequence[Event]) -> None:
+        starts = self.calls.starts
+        self.counts.events += len(events)
+        results = []
+        previous: Event | None = None
         for event in events:
             if type(event) is HookStart:
-                if event.id in calls:
-                    self._abandon(event.id, "id_reused", event.time)
-                calls[event.id] = event
+                if starts.setdefault(event.id, event) is not event:
+                    self._reuse_id(event)
+                elif len(starts) > MAX_OPEN_CALLS:
+                    self._make_room(event.time)
+                if event.hook == PREPARE and event.pod_uid:
+                    self.pods.prepare_began(event.pod_uid, event)
             elif type(event) is HookEnd:
-                self._end(event, calls.pop(event.id, None))
+                start = starts.get(event.id)
+                if start is not None and start.hook == event.hook:
+                    self._end(start, event)
+                else:
+                    self._end_alone(event)
             elif type(event) is ClaimResult:
-                self._claim(event, calls.get(event.id))
+                self._claim(event, starts.get(event.id))
+                results.append(event)
             elif type(event) is UntimedCall:
                 self._untimed(event)
-            elif type(event) is DriverStart:
-                self.counts.driver_starts += 1
-                for call_id in list(calls):
-                    self._abandon(call_id, "driver_restart", event.time)
             else:
-                lost += 1
-                self._line_lost()
-        if len(events) > lost:
-            self._after(events, len(events) - lost, not_after)
+                self._note_time(previous)
+                self._apply_rare(event)
+            previous = event
+        self._note_time(previous)
+        self._counting.calls(self._ended)
+        self._ended.clear()
+        self._counting.claims(results)
+        self.recent_claims += results
 
-    def _end(self, end: HookEnd, start: HookStart | None) -> None:
-        name, status, seconds, counts = end.hook, end.status, end.duration_seconds, self.counts
-        hook = counts.hooks.get(name) or counts.hook(name)
-        if start is not None and start.hook != name:
-            self.state.calls[end.id], start = start, None
-        pod_name = None
-        if start is None:
-            bump(counts.anomalies, "end_without_start")
-            if name == RUN:
-                self.note_gap()
-        else:
-            pod_name = start.pod
-            if seconds is None:
-                seconds = (end.time - start.time).total_seconds()
-                if not 0 <= seconds <= MAX_SECONDS:
-                    bump(counts.anomalies, "clock_step")
-                    seconds = None
-            if pod := self._pod_by_key(start.pod_uid or pod_name or ""):
-                if not pod.name:
-                    pod.name = pod_name
-                if name != PREPARE and (name != CREATE or pod.stopped or not pod.attached):
-                    self.pods.hook_ended(pod, name, status, start.time, end.time, end.error)
-            elif status == FAILED and name == PREPARE:
-                self.pods.prepare_failed(start, end.error)
+    def gap(self, reason: str) -> None:
+        """Lines were lost, so what has not been seen since the last event proves nothing."""
+        bump(self.counts.gaps, reason)
+        if self.last_event:
+            self.sweep(self.last_event)
+            self.calls.doubt(self.calls.starts.values())
+            self.pods.gap(self.last_event)
 
-        histogram = hook.calls.get(status) or counts.histogram(hook.calls, status)
-        if seconds is None:
-            histogram.untimed += 1
-        else:
-            histogram.observe(seconds, pod_name, end.time)
-            if name == RUN:
-                handler = (start and start.runtime_handler) or NOT_KNOWN
-                table = counts.sandboxes.get(handler) or self._sandboxes(handler)
-                histogram = table.get(status) or counts.histogram(table, status)
-                histogram.observe(seconds, pod_name, end.time)
-        if self._late and start is not None and end.id in self._late:
-            self._late.remove(end.id)
-        elif seconds is not None and seconds > self._shortest_deadline:
-            hook.late += seconds > self._deadlines.get(name, _NEVER)
-        if status == FAILED or end.error:
-            counts.failure(hook, hook.errors, reason_for(end.error), end.error)
-
-    def _sandboxes(self, handler: str) -> dict[str, Histogram]:
-        return self.counts.sandboxes.setdefault(self.counts.label("runtime_handler", handler), {})
-
-    def _claim(self, result: ClaimResult, call: HookStart | None) -> None:
-        name, status, counts, pod_name = result.hook, result.status, self.counts, result.pod
-        hook = counts.hooks.get(name) or counts.hook(name)
-        if name == PREPARE:
-            self.pods.prepare_result(result, call)
-            if result.devices and status == SUCCESS:
-                counts.devices_prepared += len(result.devices)
-        elif name == UNPREPARE:
-            pod_name = self.pods.unprepare_result(result, call)
-        histogram = hook.claims.get(status) or counts.histogram(hook.claims, status)
-        if result.duration_seconds is None:
-            histogram.untimed += 1
-        else:
-            histogram.observe(result.duration_seconds, pod_name, result.time)
-        if status == FAILED:
-            reason = result.reason or reason_for(result.error)
-            counts.failure(hook, hook.claim_failures, reason, result.error)
-
-    def _untimed(self, call: UntimedCall) -> None:
-        counts = self.counts
-        hook = counts.hook(call.hook)
-        counts.histogram(hook.calls, call.status).untimed += 1
-        if call.status == FAILED:
-            counts.failure(hook, hook.errors, reason_for(call.error), call.error)
-        if call.unnamed_claims:
-            counts.histogram(hook.claims, UNKNOWN).untimed += call.unnamed_claims
-            self.pods.unprepared_unnamed(call.unnamed_claims)
-        elif pod := self._pod_by_key(call.pod_uid or ""):
-            pod.name = pod.name or call.pod
-            self.pods.hook_ended(pod, call.hook, call.status, call.time, call.time, None)
-
-    def note_gap(self, reason: str | None = None) -> None:
-        """Events were lost here, so the silence of a pod that is waiting now proves nothing."""
-        if reason:
-            bump(self.counts.gaps, reason)
-        self.state.pods.gaps += 1
-
-    def _line_lost(self) -> None:
-        """The line may have been the end of a sandbox that is open now."""
-        for call in islice(reversed(self.state.calls.values()), 64):
-            if call.hook == RUN and (pod := self._pod_by_key(call.pod_uid or call.pod or "")):
-                pod.doubted = True
-
-    def _after(self, events: Sequence[Event], applied: int, not_after: datetime | None) -> None:
-        counts, calls = self.counts, self.state.calls
-        first = next(event.time for event in events if not isinstance(event, LostLine))
-        last = next(event.time for event in reversed(events) if not isinstance(event, LostLine))
-        counts.events += applied
-        counts.first_event, counts.last_event = counts.first_event or first, last
-        if (excess := len(calls) - MAX_OPEN_CALLS) > 0:
-            bump(counts.limits, "open_calls", excess)
-            for call_id in list(islice(calls, excess)):
-                self._abandon(call_id, "limit", None)
-        self.pods.trim()
-        # A sweep walks all that is open, so it is due only after several times as many events.
-        self._until_sweep -= applied
-        if self._until_sweep < 0:
-            self.sweep(min(first, last, not_after or last))
+    def pod_of(self, start: HookStart) -> Pod | None:
+        return self.pods.all.get(start.pod_uid or start.pod or "")
 
     def sweep(self, now: datetime) -> None:
-        """Count the calls that have passed their deadline by `now`, and expire what is stale."""
-        calls, settings = self.state.calls, self._settings
-        self._until_sweep = 1000 + 4 * (len(calls) + len(self.pods.all))
-        for call in list(calls.values()):
-            if (now - call.time).total_seconds() > settings.call_expiry_seconds:
-                self._abandon(call.id, "expired", now)
+        self._sweep_calls(list(self.calls.starts.values()), now)
+        self.pods.sweep(now)
+
+    def _sweep_calls(self, starts: list[HookStart], now: datetime) -> None:
+        for start in starts:
+            if self._has_expired(start, now):
+                self._abandon(start, "expired", now)
             else:
-                self._check_deadline(call, now)
-        self.pods.expire(now, settings.pod_expiry_seconds, self.live_pods)
+                self._check_deadline(start, now)
 
-    def _check_deadline(self, call: HookStart, now: datetime) -> None:
-        age = (now - call.time).total_seconds()
-        if age > self._deadlines.get(call.hook, _NEVER) and call.id not in self._late:
-            self._late.add(call.id)
-            self.counts.hook(call.hook).late += 1
+    def _note_time(self, event: Event | None) -> None:
+        if event and not isinstance(event, Timeless):
+            self.last_event = event.time
 
-    def _abandon(self, call_id: str, reason: str, open_until: datetime | None) -> None:
-        call = self.state.calls.pop(call_id)
-        if open_until:
-            self._check_deadline(call, open_until)
-        self._late.discard(call_id)
-        bump(self.counts.hook(call.hook).abandoned, reason)
-        if call.hook == PREPARE:
-            self.pods.prepare_failed(call, "the prepare call never ended")
+    def _apply_rare(self, event: Event) -> None:
+        if isinstance(event, CallNote | Timeless):
+            self.counts.events -= 1  # these are ours, not the driver's
+        match event:
+            case CallNote():
+                self._note(event)
+            case SandboxListed():
+                self._listed(event)
+            case DriverStart():
+                self._driver_started(event.time)
+            case RuntimeDisconnect():
+                self._disconnected()
+            case DriverFatal():
+                self.counts.last_fatal = Fatal(event.time, event.error)
+            case LostLine():
+                bump(self.counts.discarded, event.reason)
+                self.bad_lines.append(event)
+                self._doubt_recent_calls()
+            case Doubt():
+                self._doubt_recent_calls()
 
-    def in_flight(self) -> dict[str, list[datetime]]:
-        """When each open call began, by hook label."""
-        began: dict[str, list[datetime]] = {name: [] for name in self.counts.hooks}
-        for call in self.state.calls.values():
-            room = len(began) < len(DEADLINES) + LABEL_CAPS["hook"]
-            began.setdefault(call.hook if room or call.hook in began else OVERFLOW, []).append(
-                call.time
-            )
-        return began
+    def _end(self, start: HookStart, end: HookEnd) -> None:
+        calls = self.calls
+        marks = calls.marks_of(end.id) if calls.marks else NO_MARKS
+        seconds = end.duration_seconds
+        if seconds is None:
+            seconds = self.counts.seconds_between(start.time, end.time)
+        if seconds is not None and seconds > self._surely_in_time:
+            if seconds > self._call_expiry:
+                self._abandon(start, "expired", end.time)
+                self._end_alone(end)
+                return
+            self._count_if_late(end.hook, seconds, marks)
+        del calls.starts[end.id]
+        if marks is not NO_MARKS:
+            del calls.marks[end.id]
+        self._ended.append((end, start, seconds))
+        pod = self.pods.all.get(start.pod_uid or start.pod or "")
+        if pod is None:
+            if end.hook == STOP and end.status != NOOP and start.pod_uid:
+                self.pods.stranger_stopped(start.pod_uid, start)
+        elif end.hook == RUN:
+            pod = self._sandbox_ran(pod, start, end, marks)
+        elif end.hook != PREPARE:
+            pod = self.pods.hook_ran(pod, start, end.status)
+        elif not pod.claims and end.status != FAILED:
+            self.pods.forget(pod)  # none of its claims is this driver's
+        if end.status == FAILED or end.error:
+            pod = self._failed(start, end, marks) or pod
+        if self.history:
+            self.history.call(start, pod, end.status, seconds, end.error)
 
-    def waiting(self, now: datetime) -> list[PodNote]:
-        """The pods that wait for their network, the longest wait first."""
-        found = {key: (pod.label, pod.began, pod.problem) for key, pod in self.pods.waiting.items()}
-        for call in self.state.calls.values():
-            key = call.pod_uid or call.pod
-            if key in found:
-                found[key] = (*found[key][:2], f"{call.hook} is running")
-            elif key and call.hook == PREPARE and key not in self.pods.all:
-                found[key] = (call.pod or key, call.time, f"{call.hook} is running")
-        return sorted(
-            (
-                PodNote(name, began, max(0.0, (now - began).total_seconds()), problem)
-                for name, began, problem in found.values()
-            ),
-            key=lambda note: note.time,
-        )
+    def _failed(self, start: HookStart, end: HookEnd, marks: Marks) -> Pod | None:
+        """Returns the pod that waits because of it, unless a failed claim has said so."""
+        reason = self._counting.call_error(end.hook, end.error, marks.has_failed_claim)
+        if end.status != FAILED or end.hook not in (PREPARE, RUN) or marks.has_failed_claim:
+            return None
+        return self.pods.call_failed(start, end.time, end.error or f"{end.hook} failed", reason)
+
+    def _end_alone(self, end: HookEnd) -> None:
+        """Its start is lost, and with it the name of its pod."""
+        bump(self.counts.anomalies, "end_without_start")
+        self._ended.append((end, None, end.duration_seconds))
+        if end.status == FAILED or end.error:
+            self._counting.call_error(end.hook, end.error, through_claim=False)
+        seconds = end.duration_seconds or 0.0
+        counted_on_expiry = seconds > self._call_expiry > self._deadlines.get(end.hook, _NEVER)
+        if not counted_on_expiry:
+            self._count_if_late(end.hook, seconds, NO_MARKS)
+        if end.hook == RUN and end.status != FAILED:
+            self.pods.doubt_waiting(end.time)
+
+    def _sandbox_ran(self, pod: Pod, start: HookStart, end: HookEnd, marks: Marks) -> Pod | None:
+        # A call that was still open when its pod started was not waited for either.
+        is_overtaken = pod.missed_at is not None and pod.missed_at > start.time
+        signal = _RUN_SIGNALS[end.status, marks.is_unheard or is_overtaken]
+        return self.pods.sandbox_ran(pod, start, signal, marks.returned_at or end.time)
+
+    def _claim(self, result: ClaimResult, call: HookStart | None) -> None:
+        is_prepare = result.hook == PREPARE
+        pod = None
+        if is_prepare:
+            pod = self.pods.prepare_result(result, call)
+        elif result.hook == UNPREPARE:
+            pod = self.pods.unprepare_result(result)
+        has_failed = result.status == FAILED
+        if has_failed:
+            self._claim_failed(result, call, pod)
+        if pod is None:
+            return
+        result.pod = pod.name
+        if call and not call.pod_uid:
+            call.pod_uid = pod.key
+            call.pod = call.pod or pod.name
+        if self.history:
+            self.history.claim(pod, result, call)
+        if not (is_prepare or has_failed or pod.prepared):
+            self.pods.unprepared(pod, result.time)
+
+    def _claim_failed(self, result: ClaimResult, call: HookStart | None, pod: Pod | None) -> None:
+        reason = self._counting.claim_failure(result)
+        if call:
+            self.calls.mark(call.id).has_failed_claim = True
+        if pod and result.hook == PREPARE:
+            self.pods.note_problem(pod, result.error or result.reason or "prepare failed", reason)
+
+    def _untimed(self, call: UntimedCall) -> None:
+        self._counting.untimed_call(call)
+        if call.unnamed_claims:
+            self.pods.unprepared_unnamed(call.unnamed_claims, call.time)
+        pod = self.pods.all.get(call.pod_uid or "")
+        if pod or self.history:
+            start = HookStart(call.time, "", call.hook, call.pod_uid, call.pod)
+            pod = pod and self.pods.hook_ran(pod, start, call.status)
+            if self.history:
+                self.history.call(start, pod, call.status)
+
+    def _note(self, note: CallNote) -> None:
+        start = self.calls.starts.get(note.id)
+        if start is None:
+            return
+        marks = self.calls.mark(note.id)
+        if note.note is Note.UNHEARD:
+            marks.is_unheard = True
+            return
+        if marks.deadline is Deadline.DOUBTED:
+            marks.deadline = Deadline.WATCHED  # its end was not lost after all
+        self._check_deadline(start, note.time)
+        marks.deadline = Deadline.SETTLED
+        marks.returned_at = note.time
+        if note.note is Note.WITHDRAWN:
+            self.calls.close(note.id)
+
+    def _listed(self, listed: SandboxListed) -> None:
+        if pod := self.pods.find(listed.pod_uid, listed.time):
+            pod.name = pod.name or listed.pod
+            if self.history:
+                self.history.named(pod)
+            self.pods.sandbox_listed(pod, listed.time)
+
+    def _driver_started(self, time: datetime) -> None:
+        self.counts.driver_starts += 1
+        self.pods.breaks += 1
+        for start in list(self.calls.starts.values()):
+            self._abandon(start, "driver_restart", time)
+        if self.history:
+            self.history.driver_starts.append(time)
+
+    def _disconnected(self) -> None:
+        self.counts.runtime_disconnects += 1
+        self.pods.breaks += 1
+        for start in self.calls.recent():
+            if start.hook == RUN and self.calls.marks_of(start.id).returned_at is None:
+                self.calls.mark(start.id).is_unheard = True
+
+    def _doubt_recent_calls(self) -> None:
+        """The missing line may have been the end of a call that is open now."""
+        if self.last_event:
+            self._sweep_calls(self.calls.recent(), self.last_event)
+        recent = self.calls.recent()
+        self.calls.doubt(recent)
+        for start in recent:
+            pod = self.pod_of(start)
+            if pod and start.hook == RUN and pod.phase is Phase.WAITING:
+                self.pods.signal(pod, Signal.LINES_LOST, start.time)
+
+    def _reuse_id(self, start: HookStart) -> None:
+        self._abandon(self.calls.starts[start.id], "id_reused", start.time)
+        self.calls.starts[start.id] = start
+
+    def _make_room(self, now: datetime) -> None:
+        bump(self.counts.limits, "open_calls")
+        self._abandon(next(iter(self.calls.starts.values())), "limit", now)
+
+    def _abandon(self, start: HookStart, reason: str, open_until: datetime) -> None:
+        if self._has_expired(start, open_until):
+            reason = "expired"  # as a sweep would have found
+        self._check_deadline(start, open_until)
+        self.calls.close(start.id)
+        bump(self._counting.hook(start.hook).abandoned, reason)
+        if self.history:
+            self.history.call(start, self.pod_of(start))
+
+    def _has_expired(self, start: HookStart, now: datetime) -> bool:
+        return (now - start.time).total_seconds() > self._call_expiry
+
+    def _check_deadline(self, start: HookStart, now: datetime) -> None:
+        watched_for = min((now - start.time).total_seconds(), self._call_expiry)
+        if watched_for > self._deadlines.get(start.hook, _NEVER):
+            marks = self.calls.mark(start.id)
+            if marks.deadline is Deadline.WATCHED:
+                marks.deadline = Deadline.SETTLED
+                self._counting.hook(start.hook).late += 1
+
+    def _count_if_late(self, hook: str, seconds: float, marks: Marks) -> None:
+        if seconds > self._deadlines.get(hook, _NEVER) and marks.deadline is not Deadline.SETTLED:
+            self._counting.hook(hook).late += 1

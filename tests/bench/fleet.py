@@ -4,11 +4,11 @@ import logging
 import time
 from collections import Counter
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 from sidecar.api.client import Client
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.api import NodeSource, PodsSource, SlicesSource
-from sidecar.track.histogram import Histogram
 from tests.bench.node import nic
 from tests.support.cluster import API, resource_slice, thing
 from tests.support.programs import until
@@ -93,9 +93,10 @@ def fleet(cluster, folder, seed):
     meter, sources = Meter(), []
     for name in names:
         live = LiveSettings(None, {"kubeconfig": str(cluster.kubeconfig), "node_name": name})
+        events = SimpleNamespace(ready_times=[])  # a real one would hold an inotify instance
         sources += [
             SlicesSource(live),
-            PodsSource(live, lambda: None, Histogram.empty([1])),
+            PodsSource(live, lambda: None, events),
             NodeSource(live),
         ]
 

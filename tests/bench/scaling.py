@@ -7,16 +7,17 @@ import time
 import msgspec
 
 from sidecar.api import objects, slices
+from sidecar.checkpoint import file as checkpoint
 from sidecar.devices.inventory import Inventory
 from sidecar.settings.model import Profile, Settings
-from sidecar.sources import checkpoint
-from sidecar.tail.scan import TailState
+from sidecar.tail.state import TailState
+from sidecar.track.histogram import Histogram
 from tests.bench.meters import best_of, run_once
 from tests.bench.node import nic
 from tests.support.cluster import resource_slice
 from tests.support.process import Sidecar
 from tests.support.programs import ROOT, SIDECAR, sh, until
-from tests.support.story import Pipeline, Story
+from tests.support.story import Replay, Story
 from tests.support.workload import Node
 
 HEAD = ("Operation", "Usual size", "Ten times", "Growth")
@@ -49,10 +50,8 @@ def scaling(cluster, folder, seed):
         story = Story()
         for n in range(pods):
             story.prepare(f"trainer-{n:030}")
-        done = Pipeline().feed(bytes(story))
-        state = checkpoint.State(
-            TailState(), done.decoder.state, done.tracker.state, done.tracker.counts.setup
-        )
+        done = Replay().feed(bytes(story))
+        state = checkpoint.State(TailState(), done.logs.state(), Histogram.empty([1]))
         return best_of(5, lambda: checkpoint.save(str(folder), checkpoint.encode(state)))
 
     def update(count):

@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 from prometheus_client import generate_latest
 
-from sidecar.decode.decoder import Decoder
 from sidecar.decode.events import PREPARE, RUN, UNPREPARE
 from sidecar.metrics import events
 from sidecar.metrics.families import Families
+from sidecar.pipeline.logs import Logs
 from sidecar.settings.model import Settings
-from sidecar.track.tracker import Tracker
+from sidecar.tail.items import Gap, Lines
 from tests.support.metrics import Metrics
 
 
@@ -61,25 +61,47 @@ class Story:
         return self.prepare(pod).hook(RUN, pod)
 
     def metrics(self, **settings):
-        return Pipeline(**settings).feed(bytes(self)).metrics(self.now)
+        return Replay(**settings).feed(bytes(self)).metrics(self.now)
 
 
 def named(pod):
     return {"pod_uid": f"uid-{pod}", "pod": f"ns/{pod}"} if pod else {}
 
 
-class Pipeline:
-    def __init__(self, **settings):
-        self.decoder, self.tracker = Decoder(), Tracker(Settings(**settings))
+class Replay:
+    """The product's pipelines, fed by hand."""
 
-    def feed(self, data, origin=""):
-        self.tracker.apply(self.decoder.decode(data, origin))
+    def __init__(self, **settings):
+        self.logs = Logs(Settings(**settings))
+
+    def feed(self, data, log="log"):
+        self.logs.feed(Lines(log, log, data))
         return self
 
+    def gap(self, log="log"):
+        self.logs.feed(Gap(log, "file_gone", log))
+        return self
+
+    @property
+    def pods(self):
+        return self.logs.pipelines["log"].tracker.pods
+
+    def view(self, now=None):
+        """As at the end of the log, or after silence until `now`."""
+        self.logs.finish()
+        self.logs.drop_twins()
+        for pipeline in self.logs.pipelines.values() if now else ():
+            pipeline.tick(pipeline.last_event or now)
+            pipeline.tick(now)
+        return self.logs.view()
+
     def metrics(self, now=None):
-        tracker = self.tracker
-        tracker.apply(self.decoder.flush())
-        now = now or tracker.counts.last_event or datetime.now(UTC)
-        tracker.sweep(now)
-        families = events.of_saved_log(tracker, self.decoder, now)
-        return Metrics(generate_latest(Families(families)).decode())
+        return metrics_of(self.view(now), now)
+
+    def waiting(self, now=None):
+        return [wait.pod for wait in self.view(now).waits]
+
+
+def metrics_of(view, now=None):
+    now = now or view.counts.last_event or datetime.now(UTC)
+    return Metrics(generate_latest(Families(events.of_saved_log(view, now))).decode())

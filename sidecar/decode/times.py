@@ -9,13 +9,13 @@ from datetime import time as time_of_day
 
 from sidecar.decode.events import MAX_SECONDS
 
-_UNITS = {"ns": 1e-9, "µs": 1e-6, "us": 1e-6, "ms": 1e-3, "s": 1.0}
-_DURATION = re.compile(r"(?:(\d+)h)?(?:(\d+)m(?!s))?(\d+(?:\.\d+)?)(ns|µs|us|ms|s)")
+_PER_SECOND = {"ns": 1e9, "µs": 1e6, "us": 1e6, "ms": 1e3}
+_DURATION = re.compile(r"(?:(\d+)h)?(?:(\d+)m)?(\d+(?:\.\d+)?)s")
 
 
 def event_time(head: str) -> datetime:
     if head[0].isdigit():
-        time = datetime.fromisoformat(head[: head.find(" ")])
+        time = datetime.fromisoformat(head.partition(" ")[0])
         if time.tzinfo is None:
             raise ValueError("the time has no zone")
         return time
@@ -39,12 +39,14 @@ def since(began: float, head: str) -> float | None:
 
 
 def go_duration(text: str) -> float:
-    if not (match := _DURATION.fullmatch(text)):
+    """Under a second, Go writes one number and its unit; from there on, such as `1m2.5s`."""
+    if (per_second := _PER_SECOND.get(text[-2:])) and text[:-2].replace(".", "", 1).isdecimal():
+        seconds = float(text[:-2]) / per_second
+    elif match := _DURATION.fullmatch(text):
+        hours, minutes, rest = match.groups(default="0")
+        seconds = float(hours) * 3600 + float(minutes) * 60 + float(rest)
+    else:
         raise ValueError(f"not a Go duration: {text[:40]!r}")
-    hours, minutes, number, unit = match.groups()
-    seconds = round(float(number) * _UNITS[unit], 9)
-    if hours or minutes:
-        seconds += float(hours or 0) * 3600 + float(minutes or 0) * 60
     if seconds > MAX_SECONDS:
         raise ValueError("a duration of more than a day")
     return seconds

@@ -1,0 +1,1 @@
+"""Positions, counts and open pairings, saved together or not at all."""

@@ -1,1 +1,0 @@
-"""The events that an unmodified DraNet's text log holds."""

@@ -1,0 +1,74 @@
+"""An unmodified DraNet's text log, as a `Dialect`."""
+
+from datetime import datetime
+from functools import cache
+
+from sidecar.decode.dialect import NumberedLines
+from sidecar.decode.events import Event
+from sidecar.decode.klog import Grammar
+from sidecar.dranet import dra, reasons, rules
+from sidecar.dranet.reader import Reader
+from sidecar.formats import recast
+
+_STRANGE_LIMIT = 3  # lines that name a hook and fit no rule, between two calls that we know
+
+
+@cache
+def _grammar() -> Grammar:
+    return Grammar(rules.RULES, rules.STRANGE_HOOK_LINE, fallback_file="nri_hooks.go")
+
+
+class DraNet:
+    def __init__(self, state: object = None) -> None:
+        """`state` is what `save` gave, or the same in plain JSON values."""
+        self._reader = Reader() if state is None else recast(state, Reader)
+
+    def read(self, lines: NumberedLines) -> list[Event]:
+        _grammar().read(lines, self._reader)
+        return self._take()
+
+    def tick(self, now: datetime) -> list[Event]:
+        latest = self._reader.latest
+        if latest and now > latest:
+            self._reader.decide_due(now)
+        return self._take()
+
+    def finish(self) -> list[Event]:
+        self._reader.decide_all()
+        return self._take()
+
+    def gap(self) -> list[Event]:
+        reader = self._reader
+        reader.decide_all()
+        if reader.latest:
+            dra.cut_short(reader, reader.latest)
+        reader.folding = None
+        reader.run.forget_at_gap()
+        return self._take()
+
+    @property
+    def is_understood(self) -> bool:
+        return self._reader.understood
+
+    def blindness(self) -> str | None:
+        run = self._reader.run
+        if run.level is not None and run.level < 2:
+            return f"the driver logs at --v={run.level}, which hides its calls; use --v=4"
+        if run.misses_prepares:
+            return "the driver's prepare lines are not recognised; is it DraNet v1.0.0 or later?"
+        if run.strange_lines >= _STRANGE_LIMIT:
+            return "the driver's hook lines are not recognised; their wording may have changed"
+        if not self.is_understood:
+            return "no line of the driver's log is recognised; is it DraNet, at --v=4?"
+        return None
+
+    def reason_for(self, error: str | None) -> str:
+        return reasons.reason_for(error)
+
+    def save(self) -> object:
+        return self._reader
+
+    def _take(self) -> list[Event]:
+        events = self._reader.out
+        self._reader.out = []
+        return events

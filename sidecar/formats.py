@@ -1,0 +1,20 @@
+"""Move state between the classes that work on it and the schema that it is saved in.
+
+A schema's classes have no defaults and allow no other fields. So a working class that gains,
+loses or renames a field cannot be saved until the schema is changed too, on purpose.
+"""
+
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+
+class Saved(msgspec.Struct, forbid_unknown_fields=True):
+    """The base of every class in a saved format."""
+
+
+def recast(value: object, kind: type[T]) -> T:
+    """A copy of the value as the other kind, field by field."""
+    return msgspec.convert(msgspec.to_builtins(value), kind)

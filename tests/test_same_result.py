@@ -103,6 +103,7 @@ def run_with_mishaps(dice, path, data):
 
 
 @given(seed=st.integers(0, 10**9))
+@example(seed=414)  # a file holds NULs and the middle of a line
 @example(seed=5511)  # a file holds only the end of a line, and a later one starts the same
 def test_cuts_rotations_and_restarts_change_nothing_in_run_or_replay(tmp_path_factory, seed):
     dice = random.Random(seed)

@@ -150,7 +150,7 @@ class Settings(_Section, frozen=True):
     ] = {}
     call_expiry_seconds: Annotated[Seconds, _doc("A call open this long is abandoned.")] = 600.0
     pod_expiry_seconds: Annotated[
-        Seconds, _doc("A waiting or stopped pod that is silent this long is forgotten.")
+        Seconds, _doc("A waiting pod that is silent this long is forgotten.")
     ] = 3600.0
 
     links: Links = Links()

@@ -96,7 +96,7 @@ class Follower:
         if handle.stream is None:
             if not handle.size:
                 handle.unread = False
-                handle.unfinished = b""
+                handle.clear_unfinished()
                 return
             if not handle.is_as_marked():
                 raise Replaced  # copied and truncated while we read the files before it
@@ -105,7 +105,7 @@ class Follower:
         while not handle.is_behind:
             piece = stream.peek(handle.file)
             if piece.kind is Kind.END:
-                handle.unfinished = piece.data
+                handle.note_unfinished(piece.data, stream.offset)
                 break
             start_of_line = b""
             if not stream.head and piece.kind is not Kind.FILLER:
@@ -114,7 +114,7 @@ class Follower:
                 yield from self._pay_gaps(stream.log)
                 start_of_line = b"".join(self._take_unfinished(part) for part in parts)
                 stream.starts_mid_line = bool(parts)
-            handle.unfinished = b""
+            handle.clear_unfinished()
             self._advance(handle, stream, piece)
             if item := piece.as_item(stream.log, handle.log.path, start_of_line):
                 yield item
@@ -148,8 +148,11 @@ class Follower:
         """Move past a file's unfinished last line, and return it."""
         text = handle.unfinished
         if text:
-            self._advance(handle, self._stream_of(handle), Piece(Kind.END, text))
-            handle.unfinished = b""
+            stream = self._stream_of(handle)
+            if not stream.head:
+                stream.start = stream.offset = handle.unfinished_at  # past any NULs
+            self._advance(handle, stream, Piece(Kind.END, text))
+            handle.clear_unfinished()
         return text
 
     def _finish_lines(self, handles: list[Handle]) -> Iterator[TornLine]:
@@ -159,7 +162,7 @@ class Follower:
 
     def _give_up_on(self, damaged: Handle, torn: list[Handle]) -> Iterator[Item]:
         """What follows the damage is lost, and the line that it cuts is of no use."""
-        damaged.unfinished = b""
+        damaged.clear_unfinished()
         yield from self._finish_lines(torn)
         if self.state.is_new_damage(damaged.fingerprint):
             where = f"{damaged.log.path}: {damaged.damage}"

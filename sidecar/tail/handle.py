@@ -34,7 +34,7 @@ class Handle:
         self.changed_at = now
         self._modified = stat.st_mtime_ns
         self._unfinished = b""
-        self._unfinished_at = 0
+        self.unfinished_at = 0
         self._marked_end = b""
 
     @property
@@ -56,7 +56,7 @@ class Handle:
     def unbind(self) -> None:
         self.stream = None
         self.fit = Fit.NO
-        self._unfinished = b""
+        self.clear_unfinished()
 
     def unlist(self, now: float) -> None:
         if self.is_listed:
@@ -84,14 +84,16 @@ class Handle:
     @property
     def unfinished(self) -> bytes:
         """The last line if it lacks its newline, unless it was read through another copy."""
-        if self.stream and self.stream.offset != self._unfinished_at:
+        if self.stream and self.stream.offset != self.unfinished_at:
             return b""
         return self._unfinished
 
-    @unfinished.setter
-    def unfinished(self, text: bytes) -> None:
+    def note_unfinished(self, text: bytes, offset: int) -> None:
         self._unfinished = text
-        self._unfinished_at = self.stream.offset if self.stream else 0
+        self.unfinished_at = offset
+
+    def clear_unfinished(self) -> None:
+        self._unfinished = b""
 
     def mark(self) -> None:
         """Remember the file as it was listed: it has no stream yet to know it by."""

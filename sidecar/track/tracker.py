@@ -267,6 +267,9 @@ class Tracker:
         start = self.calls.starts.get(note.id)
         if start is None:
             return
+        if self._has_expired(start, note.time):
+            self._abandon(start, "expired", note.time)
+            return
         marks = self.calls.mark(note.id)
         if note.note is Note.UNHEARD:
             marks.is_unheard = True

@@ -73,6 +73,10 @@ class EventLog:
         with call.timed("hook_end", dict(names)):
             yield call
 
+    def runtime_disconnected(self) -> None:
+        """Record that the runtime dropped the driver's NRI connection."""
+        self.put("runtime_disconnect", {})
+
     def put(self, event: str, fields: Fields) -> None:
         if self._queue.qsize() < _QUEUE_SIZE:
             self._queue.put((time.time(), event, fields))

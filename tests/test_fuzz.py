@@ -70,7 +70,8 @@ def survive(*chunks):
     for chunk in chunks:
         replay.feed(chunk + b"\n")
     assert can_be_saved(replay)
-    shown = text.render(summarise(replay.view(), datetime.now(UTC)))
+    view, now = replay.view(), datetime.now(UTC)
+    shown = text.render(summarise(view, view.own_verdict(now), now))
     assert shown.replace("\n", "").isprintable()
     metrics = replay.metrics()
     assert min(s.value for s in metrics.samples if "timestamp" not in s.name) >= 0

@@ -6,7 +6,6 @@ import pytest
 
 from sidecar.decode.events import CREATE, PREPARE, REMOVE, RUN, STOP, UNPREPARE
 from sidecar.track.calls import MAX_OPEN_CALLS
-from sidecar.track.live import LivePod, reconcile
 from sidecar.track.pods import MAX_PODS
 from tests.support.story import Replay, Story
 
@@ -208,17 +207,6 @@ def test_a_pod_that_started_does_not_wait_again_when_its_overtaken_call_fails():
     assert (metrics("pod_attach_missed_total"), metrics("pods_waiting_for_network")) == (1, 0)
 
 
-def test_the_api_ends_the_wait_of_pods_that_are_gone():
-    story = Story().prepare("gone").prepare("deleting").prepare("new")
-    replay = Replay().feed(bytes(story))
-    live = {
-        "uid-deleting": LivePod("ns/deleting", (), True),
-        "uid-new": LivePod("ns/new", (), False),
-    }
-    reconcile(replay.pods, live, story.wait(61).now)
-    assert replay.waiting() == ["ns/new"]
-
-
 def test_a_late_call_counts_once_while_it_runs_and_when_it_ends():
     story = Story()
     call = story.start(RUN, "a")
@@ -314,12 +302,3 @@ def test_open_calls_and_pods_are_capped_and_running_pods_survive():
     assert metrics(f"{TEARDOWN}_count") == 1
     assert metrics("hooks_abandoned_total", reason="limit") == 6
     assert metrics("sidecar_limit_exceeded_total", limit="pods") == 6
-
-
-def test_a_pod_that_the_api_lists_late_waits_again():
-    story = Story().prepare()
-    replay = Replay().feed(bytes(story))
-    reconcile(replay.pods, {}, story.wait(61).now)
-    assert replay.waiting() == []
-    reconcile(replay.pods, {"uid-a": LivePod("ns/a", (), False)}, story.now)
-    assert replay.waiting() == ["ns/a"]

@@ -100,5 +100,5 @@ def test_a_log_that_is_gone_keeps_its_counts_and_loses_its_gauges():
     logs, now = Replay().feed(bytes(Story().started())).logs, datetime.now(UTC)
     for later in (0, 3601):
         logs.tick(now + timedelta(seconds=later), present=())
-        assert (logs.view().counts.events, logs.view().claims_prepared) == (5, 0)
+        assert (logs.view().counts.events, logs.view().log.pods) == (5, [])
     assert not logs.pipelines

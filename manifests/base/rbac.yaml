@@ -15,6 +15,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get]
+  # It reads a waiting pod's, and adds one to a pod that started without its device.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, create]
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
     verbs: [create]

@@ -62,19 +62,43 @@ spec:
             runbook: docs/runbook.md#dranethookdeadlineexceeded
         - alert: DranetPodStuck
           expr: |
-            dranet_pod_oldest_waiting_seconds > 300
-          for: 2m
+            max by (node, namespace, pod, reason) (
+              dranet_pod_problem_seconds{problem="waiting"}) > 300
           labels: {severity: warning}
           annotations:
-            summary: "A pod on {{ $labels.node }} has waited over 5 minutes for its network."
+            summary: "{{ $labels.namespace }}/{{ $labels.pod }} on {{ $labels.node }} has waited over 5 minutes for its network: {{ $labels.reason }}."
             runbook: docs/runbook.md#dranetpodstuck
         - alert: DranetAttachMissed
           expr: |
-            increase(dranet_pod_attach_missed_total[30m]) > 0
+            max by (node, namespace, pod, reason) (dranet_pod_problem_seconds{problem="unattached"})
           labels: {severity: critical}
           annotations:
-            summary: "A pod on {{ $labels.node }} started without its network device."
+            summary: "{{ $labels.namespace }}/{{ $labels.pod }} on {{ $labels.node }} runs without its network device: {{ $labels.reason }}."
             runbook: docs/runbook.md#dranetattachmissed
+        - alert: DranetAttachLate
+          expr: |
+            sum by (node) (increase(dranet_pod_attach_missed_total[15m])) > 0
+            unless on (node) max_over_time(dranet_pod_problem_seconds{problem="unattached"}[20m])
+          for: 1m
+          labels: {severity: warning}
+          annotations:
+            summary: "A pod on {{ $labels.node }} started before it had its network device."
+            runbook: docs/runbook.md#dranetattachlate
+        - alert: DranetDriverDown
+          expr: |
+            min by (node) (dranet_driver_up) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: "The driver on {{ $labels.node }} is down, so pods there cannot get their devices."
+            runbook: docs/runbook.md#dranetdriverdown
+        - alert: DranetDriverRestarting
+          expr: |
+            sum by (node) (increase(dranet_driver_starts_total[30m])) > 2.5
+          labels: {severity: warning}
+          annotations:
+            summary: "The driver on {{ $labels.node }} keeps restarting."
+            runbook: docs/runbook.md#dranetdriverrestarting
         - alert: DranetNothingPublished
           expr: |
             dranet_resource_slices == 0

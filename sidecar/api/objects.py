@@ -1,5 +1,6 @@
 """The few fields we read of each API object. The decoder skips all others."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Generic, TypeVar
 
@@ -95,6 +96,8 @@ class ClaimName(_Fields, frozen=True):
 
 class PodSpec(_Fields, frozen=True):
     resource_claims: tuple[ClaimName, ...] = ()
+    restart_policy: str = "Always"
+    host_network: bool = False
 
 
 class Condition(_Fields, frozen=True):
@@ -103,8 +106,22 @@ class Condition(_Fields, frozen=True):
     last_transition_time: datetime | None = None
 
 
+def since(conditions: Iterable[Condition], kind: str, status: str = "True") -> datetime | None:
+    found = (one for one in conditions if one.type == kind and one.status == status)
+    return next((one.last_transition_time for one in found), None)
+
+
+class Running(_Fields, frozen=True):
+    started_at: datetime | None = None
+
+
+class Terminated(_Fields, frozen=True):
+    exit_code: int = 0
+
+
 class ContainerState(_Fields, frozen=True):
-    running: _Fields | None = None
+    running: Running | None = None
+    terminated: Terminated | None = None
 
 
 class ContainerStatus(_Fields, frozen=True):
@@ -125,9 +142,26 @@ class Pod(Object, frozen=True):
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
 
-    def since(self, condition: str) -> datetime | None:
-        found = (c for c in self.status.conditions if c.type == condition and c.status == "True")
-        return next((c.last_transition_time for c in found), None)
+    def since(self, condition: str, status: str = "True") -> datetime | None:
+        return since(self.status.conditions, condition, status)
+
+
+class Series(_Fields, frozen=True):
+    last_observed_time: datetime | None = None
+
+
+class Event(_Fields, frozen=True):
+    reason: str = ""
+    message: str = ""
+    last_timestamp: datetime | None = None
+    event_time: datetime | None = None
+    series: Series | None = None
+
+    @property
+    def latest(self) -> datetime | None:
+        """Events have an older and a newer way to say when they last happened."""
+        repeated = self.series.last_observed_time if self.series else None
+        return repeated or self.last_timestamp or self.event_time
 
 
 class ClassName(_Fields, frozen=True):
@@ -156,7 +190,9 @@ class ClaimedDevice(_Fields, frozen=True):
     pool: str
     device: str
     admin_access: bool | None = None
+    share_id: str | None = field(default=None, name="shareID")
     network_data: NetworkData | None = None
+    conditions: tuple[Condition, ...] | None = None
 
 
 class Results(_Fields, frozen=True):

@@ -23,6 +23,7 @@ class State(Struct):
     tail: TailState
     logs: LogsState
     pod_ready: Histogram
+    judged_missed: set[str] = set()
 
 
 class _Envelope(Struct):

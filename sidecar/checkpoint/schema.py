@@ -128,6 +128,8 @@ class Pod(Saved):
     problem: str
     reason: str
     had_sandbox: bool
+    has_tried_sandbox: bool
+    attached_at: datetime | None
     missed_at: datetime | None
     teardown: Literal["none", "stopped", "removed"]
     stopped_at: datetime | None
@@ -156,3 +158,4 @@ class Checkpoint(Saved):
     tail: Tail
     logs: Logs
     pod_ready: Histogram
+    judged_missed: list[str]

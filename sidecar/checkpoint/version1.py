@@ -26,6 +26,7 @@ def upgrade(state: Json) -> Json:
             "labels": old_counts["labels"],
         },
         "pod_ready": state["pod_ready"],
+        "judged_missed": [],
     }
 
 
@@ -122,6 +123,8 @@ def _pod(old: Json, gaps: int) -> Json:
         "problem": old.get("problem", ""),
         "reason": "",
         "had_sandbox": old.get("attached", False),
+        "has_tried_sandbox": False,
+        "attached_at": None,
         "missed_at": old["last"] if old.get("missed") else None,
         "teardown": "stopped" if stopped else "none",
         "stopped_at": stopped,

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from sidecar.api import client, reviews, slices
-from sidecar.commands import saved
+from sidecar.commands import diagnosis, saved
 from sidecar.errors import UserError
 from sidecar.kernel import links
 from sidecar.kernel.rdma import RdmaReader
@@ -28,6 +28,7 @@ _NODE_RIGHTS = [
     *((verb, "", "pods") for verb in ("list", "watch")),
     ("get", _DRA, "resourceclaims"),
     ("get", "", "nodes"),
+    ("list", "", "events"),
 ]
 _CLUSTER_RIGHTS = [(verb, _DRA, "resourceclaims") for verb in ("list", "watch")]
 _REVIEW_RIGHTS = [
@@ -52,6 +53,8 @@ def main(args: Namespace) -> int:
     if not _passes(Check("settings", read_settings, "correct it; docs/settings.md lists the keys")):
         return 1
     failures = sum(not _passes(check) for check in _checks(found[0]))
+    if not found[0].cluster:
+        failures += diagnosis.report(args.config, args.flags)
     print(f"\nProblems: {failures}." if failures else "\nAll is well.")
     return int(failures > 0)
 
@@ -151,6 +154,8 @@ def _api_checks(settings: Settings) -> Iterator[Check]:
     if not connected:
         return
     rights = _CLUSTER_RIGHTS if settings.cluster else _NODE_RIGHTS
+    if settings.pod_events and not settings.cluster:
+        rights = [*rights, ("create", "", "events")]
     needs_reviews = tls.is_required(settings) and not settings.tls.client_ca_file
     with closing(connected[0]) as api:
         for right in rights + (_REVIEW_RIGHTS if needs_reviews else []):

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from prometheus_client.exposition import generate_latest
 
 from sidecar.commands import saved
-from sidecar.metrics import events
 from sidecar.metrics.families import Families
+from sidecar.metrics.saved import of_saved_log
 from sidecar.pipeline.logs import Logs
 from sidecar.settings.load import load
 
@@ -18,5 +18,5 @@ def main(args: Namespace) -> int:
     saved.read(args.files, logs, saved.Telling.EACH_LINE if args.strict else saved.Telling.TOTALS)
     view = logs.view()
     now = view.counts.last_event or datetime.now(UTC)
-    sys.stdout.buffer.write(generate_latest(Families(events.of_saved_log(view, now))))
+    sys.stdout.buffer.write(generate_latest(Families(of_saved_log(view, now))))
     return int(args.strict and bool(view.counts.discarded or view.counts.gaps))

@@ -80,4 +80,4 @@ def _summary(files: Sequence[str], settings: Settings, window: Window) -> Summar
     view = logs.view()
     ran_past = any(pipeline.ran_past_window for pipeline in logs.pipelines.values())
     now = (window.until if ran_past else None) or view.counts.last_event or datetime.now(UTC)
-    return summarise(view, now)
+    return summarise(view, view.own_verdict(now), now)

@@ -1,5 +1,6 @@
 """Join this node's slices and pods into what is published, held and free."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +12,7 @@ from sidecar.settings.model import Settings
 
 # How long a released device that is in no slice is looked for. Virtual ones may be gone for good.
 FORGET_SECONDS = 6 * 3600
+_PCI_NAME = re.compile(r"(?:pci-)?([0-9a-f]{4})-([0-9a-f]{2})-([0-9a-f]{2})-([0-7])")
 
 FeatureCounts = dict[tuple[str, bool | None], int]  # None: the device's attributes were never seen
 
@@ -111,7 +113,9 @@ class Inventory:
         }
 
     def _identity(self, key: DeviceKey, settings: Settings) -> Identity:
-        attributes = self._known[key].attributes if key in self._known else {}
+        if key not in self._known:
+            return _by_convention(key[1], self._held.get(key))
+        attributes = self._known[key].attributes
 
         def text(name: str) -> str | None:
             value = attributes.get(qualified(name, settings.driver))
@@ -122,6 +126,14 @@ class Inventory:
         return Identity(
             key[1], text(names.interface), macs, text(names.pci_address), text(names.rdma_device)
         )
+
+
+def _by_convention(device: str, mac: str | None) -> Identity:
+    """A held device that no slice has shown us. Drivers name one after its address or its link."""
+    macs = (mac.lower(),) if mac else ()
+    if pci := _PCI_NAME.fullmatch(device):
+        return Identity(device, None, macs, "{}:{}:{}.{}".format(*pci.groups()))
+    return Identity(device, device, macs)
 
 
 def _newest(slices: Sequence[Slice]) -> tuple[list[Slice], set[str]]:

@@ -32,18 +32,25 @@ class Allocation(Struct, frozen=True):
     device: str
     claim: str
     admin_access: bool = False
-    mac: str | None = None  # inside the pod, once the driver has reported it
+    is_shared: bool = False  # other claims may hold the device too
+    # The next two are there once the driver has reported the device in the claim's status.
+    mac: str | None = None  # inside the pod
+    ready_at: datetime | None = None
 
 
 class NodePod(Struct, frozen=True):
     uid: str
     name: str
     phase: str
-    deleting: bool = False
     claims: tuple[str, ...] = ()
     allocations: tuple[Allocation, ...] = ()  # of our driver only
     running_containers: int = 0
     sandbox_ready: datetime | None = None
+    waiting_since: datetime | None = None  # while it is due a sandbox, and has none
+    running_since: datetime | None = None  # of its longest-running container
+    is_ending: bool = False  # deleted, evicted, or with no container left to run
+    host_network: bool = False
+    mixed_claims: tuple[str, ...] = ()  # those with devices of another driver
 
     @property
     def finished(self) -> bool:
@@ -52,6 +59,37 @@ class NodePod(Struct, frozen=True):
     @property
     def holdings(self) -> list[Allocation]:
         return [] if self.finished else [one for one in self.allocations if not one.admin_access]
+
+
+class Notice(Struct, frozen=True):
+    """A Kubernetes Event about a pod."""
+
+    reason: str
+    message: str
+    time: datetime  # of its latest repeat
+
+
+class PodDetails(Struct, frozen=True):
+    """What is asked of the API only for a pod that may be in trouble."""
+
+    notices: tuple[Notice, ...] = ()
+    notices_read_at: datetime | None = None
+    allocations: tuple[Allocation, ...] = ()  # newer than the pod's own
+    allocations_read_at: datetime | None = None
+
+
+class HostLink(Struct, frozen=True):
+    macs: tuple[str, ...]
+    returned_at: datetime | None = None  # None if we have never seen it away
+
+
+class HostLinks(Struct, frozen=True):
+    """Where the kernel has the devices. A device may be in neither set, if nothing tells."""
+
+    read_at: datetime
+    on_host: dict[str, HostLink]
+    with_link: frozenset[str]
+    without_link: frozenset[str]  # RDMA devices with no network interface
 
 
 class Identity(Struct, frozen=True):

@@ -25,6 +25,17 @@ class _Section:
         return self._metrics[-1]
 
 
+_add = _Section("Problems")
+POD_PROBLEM = _add(
+    "pod_problem_seconds",
+    "namespace pod problem reason",
+    "How long a pod has been `waiting` for its network, or `unattached`: running without it.",
+)
+PODS_WAITING = _add("pods_waiting_for_network", "", "Pods whose set-up has begun and not ended.")
+OLDEST_WAITING = _add("pod_oldest_waiting_seconds", "", "Age of the oldest set-up in progress.")
+CLAIMS_PREPARED = _add("claims_prepared", "", "Claims prepared and not yet unprepared.")
+DRIVER_UP = _add("driver_up", "", "0 while the driver cannot serve the kubelet.")
+
 _add = _Section("From the events")
 HOOK_CALLS = _add("hook_calls_total", "hook status", "Finished calls.")
 HOOK_DURATION = _add("hook_duration_seconds", "hook status", "Durations of finished calls.")
@@ -41,7 +52,6 @@ CLAIM_RESULTS = _add(
     "claim_results_total", "hook status reason", "Results by claim. Only failures have a reason."
 )
 CLAIM_DURATION = _add("claim_duration_seconds", "hook status", "Durations by claim.")
-CLAIMS_PREPARED = _add("claims_prepared", "", "Claims prepared and not yet unprepared.")
 DEVICES_PREPARED = _add("devices_prepared_total", "", "Devices in successful prepare results.")
 SANDBOX_DURATION = _add(
     "sandbox_duration_seconds", "runtime_handler status", "RunPodSandbox by runtime."
@@ -49,15 +59,13 @@ SANDBOX_DURATION = _add(
 POD_SETUP = _add(
     "pod_network_setup_duration_seconds",
     "",
-    "From a pod's first prepare call to the end of its first successful RunPodSandbox.",
+    "From the first try to prepare a pod to the end of its first successful RunPodSandbox.",
 )
 POD_TEARDOWN = _add(
     "pod_network_teardown_duration_seconds",
     "",
     "From a pod's first StopPodSandbox to its last claim unprepared.",
 )
-PODS_WAITING = _add("pods_waiting_for_network", "", "Pods whose set-up has begun and not ended.")
-OLDEST_WAITING = _add("pod_oldest_waiting_seconds", "", "Age of the oldest set-up in progress.")
 ATTACH_MISSED = _add(
     "pod_attach_missed_total", "", "Pods with a prepared claim that started without it."
 )

@@ -84,12 +84,3 @@ def present(view: View, now: datetime) -> Iterator[Family]:
     yield values(m.IN_FLIGHT, {hook: flight.calls for hook, flight in flights})
     ages = {hook: (now - (flight.oldest or now)).total_seconds() for hook, flight in flights}
     yield values(m.OLDEST_IN_FLIGHT, {hook: max(0.0, age) for hook, age in ages.items()})
-    yield single(m.CLAIMS_PREPARED, view.claims_prepared)
-    waiting = view.waiting(now)
-    yield single(m.PODS_WAITING, len(waiting))
-    yield single(m.OLDEST_WAITING, waiting[0].seconds if waiting else 0)
-
-
-def of_saved_log(view: View, now: datetime) -> Iterator[Family]:
-    yield from totals(view)
-    yield from present(view, now)

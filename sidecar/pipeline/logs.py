@@ -4,7 +4,7 @@ Two drivers on one node use the same call ids and see the same pods, so nothing 
 logs. Only the counts are added, and they share one set of label caps.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from datetime import datetime
 
 from msgspec import Struct
@@ -25,7 +25,7 @@ from sidecar.track.labels import Labels
 
 class LogsState(Struct):
     pipelines: dict[str, PipelineState]
-    retired: Counts  # of the logs that are no longer read
+    retired: Counts  # of the logs that are no longer read, and what no log shows
     twins: dict[str, str]
     labels: dict[str, set[str]]
 
@@ -45,6 +45,8 @@ class Logs:
         self._retired = state.retired
         self._labels = Labels(REASONS, state.labels)
         self._absent_since: dict[str, datetime] = {}
+        self._newly_missed: list[PodNote] = []
+        self.waits_began: Mapping[str, datetime] = {}  # see `Pods`
         # Text logs that are passed over, each with the JSON log that the same driver writes.
         self.twins = state.twins
         self.pipelines = {
@@ -69,6 +71,7 @@ class Logs:
         if item.log in self.twins:
             return []
         pipeline = self.pipelines.get(item.log) or self.open(item.log)
+        pipeline.tracker.pods.waits_began = self.waits_began
         pipeline.feed(item)
         bad_lines = pipeline.tracker.bad_lines
         pipeline.tracker.bad_lines = []
@@ -110,9 +113,15 @@ class Logs:
         self.twins |= found
         return list(found)
 
+    def count_missed(self, note: PodNote) -> None:
+        """A missed attach that no log shows."""
+        self._retired.count_missed(note)
+        self._newly_missed.append(note)
+
     def take_missed(self) -> list[PodNote]:
         """The pods that have missed their attach since the last call."""
-        notes = []
+        notes = self._newly_missed
+        self._newly_missed = []
         for pipeline in self.pipelines.values():
             notes += pipeline.tracker.pods.newly_missed
             pipeline.tracker.pods.newly_missed.clear()
@@ -134,11 +143,10 @@ class Logs:
         total.add(self._retired)
         for pipeline in self.pipelines.values():
             total.add(pipeline.counts)
-        view = View.of(total)
-        for name, pipeline in self.pipelines.items():
-            if name not in self._absent_since:
-                view.include(pipeline)
-        return view
+        return View.of(total, self.present())
+
+    def present(self) -> list[Pipeline]:
+        return [one for name, one in self.pipelines.items() if name not in self._absent_since]
 
     def state(self) -> LogsState:
         """It shares the working objects, so save it before the next item."""

@@ -1,17 +1,20 @@
 """What the logs show at one moment. It is a copy, so any thread may read it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct
 
+from sidecar.judge.facts import Facts, Log, LoggedPod
+from sidecar.judge.judge import judge
+from sidecar.judge.verdict import Verdict
 from sidecar.pipeline.pipeline import Pipeline
 from sidecar.settings.model import DEADLINES
-from sidecar.track.counts import Counts, PodNote
+from sidecar.track.counts import Counts
 from sidecar.track.labels import CAPS, OVERFLOW
-from sidecar.track.phases import WAITS, Phase
+from sidecar.track.phases import Teardown
 
 _MAX_HOOKS = len(DEADLINES) + CAPS["hook"]
-_MAY_BE_DELETED = "an unprepare call since may have been for it"
 
 
 class InFlight(Struct):
@@ -19,52 +22,64 @@ class InFlight(Struct):
     oldest: datetime | None = None
 
 
-class Wait(Struct, frozen=True):
-    pod: str
-    since: datetime
-    detail: str
-
-
 class View(Struct):
     counts: Counts
-    in_flight: dict[str, InFlight] = {}  # by hook label
-    waits: list[Wait] = []
-    claims_prepared: int = 0
-    blindness: str | None = None
+    in_flight: dict[str, InFlight]  # by hook label
+    log: Log
+    blindness: str | None
 
     @classmethod
-    def of(cls, counts: Counts) -> "View":
-        return cls(counts, {name: InFlight() for name in counts.hooks})
+    def of(cls, counts: Counts, pipelines: Sequence[Pipeline]) -> "View":
+        """`counts` are those of all logs, and `pipelines` those of the logs that are still read."""
+        blindness = next(filter(None, (one.decoder.blindness() for one in pipelines)), None)
+        return cls(counts, _in_flight(counts, pipelines), for_judge(pipelines), blindness)
 
-    def include(self, pipeline: Pipeline) -> None:
-        """Add what is open in this log."""
+    def own_verdict(self, now: datetime) -> Verdict:
+        """What the logs say with no other source."""
+        return judge(Facts(now, driver="", log=self.log))
+
+
+def _in_flight(counts: Counts, pipelines: Sequence[Pipeline]) -> dict[str, InFlight]:
+    flights = {name: InFlight() for name in counts.hooks}
+    for pipeline in pipelines:
         for start in pipeline.tracker.calls.starts.values():
-            has_room = start.hook in self.in_flight or len(self.in_flight) < _MAX_HOOKS
-            flight = self.in_flight.setdefault(start.hook if has_room else OVERFLOW, InFlight())
+            has_room = start.hook in flights or len(flights) < _MAX_HOOKS
+            flight = flights.setdefault(start.hook if has_room else OVERFLOW, InFlight())
             flight.calls += 1
             flight.oldest = min(flight.oldest or start.time, start.time)
-        pods = pipeline.tracker.pods.all.values()
-        self.claims_prepared += sum(len(p.prepared) for p in pods if p.phase is not Phase.RELEASED)
-        self.waits += _waits(pipeline)
-        self.blindness = self.blindness or pipeline.decoder.blindness()
-
-    def waiting(self, now: datetime) -> list[PodNote]:
-        """The pods that wait for their network, the longest wait first."""
-        return [
-            PodNote(wait.pod, wait.since, max(0.0, (now - wait.since).total_seconds()), wait.detail)
-            for wait in sorted(self.waits, key=lambda wait: wait.since)
-        ]
+    return flights
 
 
-def _waits(pipeline: Pipeline) -> list[Wait]:
-    pods = pipeline.tracker.pods
-    waits = {}
-    for key, pod in pods.unsettled.items():
-        if pod.phase in WAITS:
-            doubt = f"({_MAY_BE_DELETED}) " if pod.suspicions else ""
-            waits[key] = Wait(pod.label, pod.began, (doubt + pod.problem).strip())
-    for start in pipeline.tracker.calls.starts.values():
-        key = start.pod_uid or start.pod or ""
-        if wait := waits.get(key):
-            waits[key] = Wait(wait.pod, wait.since, f"{start.hook} is running")
-    return list(waits.values())
+def for_judge(pipelines: Sequence[Pipeline]) -> Log:
+    pods = [pod for pipeline in pipelines for pod in _logged_pods(pipeline)]
+    last_event = max(filter(None, (one.last_event for one in pipelines)), default=None)
+    fatals = filter(None, (one.counts.last_fatal for one in pipelines))
+    last_words = next((fatal.error for fatal in fatals if fatal.time == last_event), None)
+    return Log(pods, last_event, last_words)
+
+
+def _logged_pods(pipeline: Pipeline) -> list[LoggedPod]:
+    starts = pipeline.tracker.calls.starts.values()
+    open_hooks = {start.pod_uid or start.pod: start.hook for start in starts}
+    return [
+        LoggedPod(
+            key=pod.key,
+            label=pod.label,
+            is_identified=pod.is_identified,
+            is_named=pod.is_identified and bool(pod.name),
+            claims=tuple(pod.claims.values()),
+            prepared=tuple(name for uid, name in pod.claims.items() if uid in pod.prepared),
+            phase=pod.phase,
+            began=pod.began,
+            last=pod.last,
+            error=pod.problem,
+            reason=pod.reason,
+            open_hook=open_hooks.get(pod.key),
+            attached_at=pod.attached_at,
+            missed_at=pod.missed_at,
+            has_tried_sandbox=pod.has_tried_sandbox,
+            is_stopped=pod.teardown is not Teardown.NONE,
+            may_be_deleted=pod.suspicions > 0,
+        )
+        for pod in pipeline.tracker.pods.all.values()
+    ]

@@ -9,6 +9,7 @@ from itertools import accumulate, chain
 from msgspec import Struct
 
 from sidecar.decode.events import FAILED, NOOP, UNKNOWN
+from sidecar.judge.verdict import Verdict
 from sidecar.pipeline.view import View
 from sidecar.track.counts import Fatal, HookCounts, PodNote
 from sidecar.track.histogram import Histogram
@@ -65,7 +66,7 @@ class Summary(Struct):
     warning: str | None
 
 
-def summarise(view: View, now: datetime) -> Summary:
+def summarise(view: View, verdict: Verdict, now: datetime) -> Summary:
     counts = view.counts
     hooks = counts.hooks.items()
     failures = [failure for name, hook in hooks for failure in _failures(name, hook)]
@@ -82,7 +83,7 @@ def summarise(view: View, now: datetime) -> Summary:
         pod_teardown_seconds=_latency([counts.teardown]),
         failures=sorted(failures, key=lambda failure: -failure.count),
         slowest_pods=counts.slowest,
-        waiting_pods=view.waiting(now),
+        waiting_pods=[PodNote(w.pod, w.since, w.age(now), w.cause) for w in verdict.waits],
         attach_missed=counts.attach_missed,
         missed_pods=counts.missed[::-1],
         discarded_lines=counts.discarded,

@@ -1,11 +1,13 @@
-"""The page at `/`: each source's state, and the summary that `report` prints."""
+"""The page at `/`: the problems, each source's state, and the summary that `report` prints."""
 
 import time
 from datetime import UTC, datetime
 from html import escape
 
 from sidecar import __version__
+from sidecar.judge.verdict import Finding, Verdict
 from sidecar.logs import printable
+from sidecar.metrics.problems import MAX_PROBLEMS
 from sidecar.report import text
 from sidecar.report.summary import summarise
 from sidecar.sources.sidecar import Sidecar
@@ -28,6 +30,27 @@ def _row(name: str, state: str, worked: str, detail: str) -> str:
     return f'<tr><td>{name}<td class="{state}">{state}<td>{worked}<td>{_safe(detail)}'
 
 
+def _problems(verdict: Verdict, now: datetime) -> str:
+    parts = ["<h2>Problems</h2>"]
+    if verdict.driver_up is False:
+        parts.append(f'<p class="down">The driver is down: {_safe(verdict.driver_evidence)}')
+    if verdict.problems:
+        rows = "".join(_problem(one, now) for one in verdict.problems[:MAX_PROBLEMS])
+        parts.append(f"<table><tr><th>Pod<th>Problem<th>For<th>Devices<th>Cause{rows}</table>")
+    elif not verdict.knows_pods:
+        parts.append('<p class="off">Not known: neither the log nor the API can be read.')
+    else:
+        parts.append('<p class="up">No pod lacks its network.')
+    return "".join(parts)
+
+
+def _problem(one: Finding, now: datetime) -> str:
+    return (
+        f'<tr><td>{_safe(one.pod)}<td class="down">{one.trouble}<td>{text.duration(one.age(now))}'
+        f"<td>{_safe(', '.join(one.devices))}<td><b>{_safe(one.reason)}</b>: {_safe(one.cause)}"
+    )
+
+
 def render(sidecar: Sidecar, banner: str) -> str:
     rows = [
         _row(
@@ -46,14 +69,17 @@ def render(sidecar: Sidecar, banner: str) -> str:
         live.need_restart and f"A restart is needed to change {', '.join(live.need_restart)}.",
     ]
     summary = ""
-    if sidecar.events and (published := sidecar.events.published):
-        drawn = text.render(summarise(published.view, datetime.now(UTC)), 96)
+    now = datetime.now(UTC)
+    verdict = sidecar.verdict()
+    if verdict and sidecar.events and (published := sidecar.events.published):
+        drawn = text.render(summarise(published.view, verdict, now), 96)
         summary = f"<h2>Summary</h2><pre>{escape(drawn)}</pre>"
     return f"""<!doctype html><html lang="en"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width"><meta http-equiv="refresh" content="5">
 <title>dranet-sidecar</title><style>{_STYLE}</style>
 <h1>dranet-sidecar <small>{__version__} {_safe(live.current.node_name or "")}</small></h1>
 {"".join(f'<p class="note">{_safe(note)}' for note in notes if note)}
+{_problems(verdict, now) if verdict else ""}
 <p><a href="metrics">Metrics</a> · <a href="healthz">Health</a>
 <h2>Sources</h2><table><tr><th>Source<th>State<th>Last worked<th>Detail{"".join(rows)}</table>
 {summary}</html>"""

@@ -69,7 +69,9 @@ class NodeLabels(_Section, frozen=True):
 
 
 class Links(_Section, frozen=True):
-    poll_seconds: Annotated[Seconds, _doc("Time between two reads of the links.")] = 5.0
+    poll_seconds: Annotated[
+        Seconds, _doc("Time between two reads of the links, and of the driver's socket.")
+    ] = 5.0
     include: Annotated[
         Name | None,
         _doc(
@@ -77,6 +79,10 @@ class Links(_Section, frozen=True):
             "Unset: all but loopback and the host ends of pods' veths."
         ),
     ] = None
+    move_into_pods: Annotated[
+        bool,
+        _doc("Whether the driver moves a held link into its pod, so one on the host is a fault."),
+    ] = True
 
     def __post_init__(self) -> None:
         try:
@@ -140,6 +146,9 @@ class Settings(_Section, frozen=True):
     allocation_info: Annotated[
         bool, _doc("Export `dranet_device_allocation_info`, which has pod names as labels.")
     ] = False
+    pod_events: Annotated[
+        bool, _doc("Add a Warning Event to a pod that started without its device.")
+    ] = True
     missing_grace_seconds: Annotated[Seconds, _doc("Time a released device has to return.")] = 60.0
 
     buckets: Annotated[Bounds, _doc("Bounds of the call and claim histograms.")] = BUCKETS

@@ -78,11 +78,13 @@ class PodsSource(ApiSource[Sequence[NodePod]]):
 
     def _observe_ready(self, listed: Sequence[Pod], resolved: Sequence[NodePod]) -> None:
         """Once a pod, and not for those that had started before we first looked."""
-        first_look, done = self._was_ready is None, self._was_ready or set()
+        first_look = self._was_ready is None
+        done = self._was_ready or set()
         for pod, ours in zip(listed, resolved, strict=True):
-            scheduled, ready = pod.since("PodScheduled"), pod.since("Ready")
-            restarted = any(c.restart_count for c in pod.status.container_statuses)
-            if first_look and (ready or restarted):
+            scheduled = pod.since("PodScheduled")
+            ready = pod.since("Ready")
+            # One that runs and is not ready may have been ready days ago.
+            if first_look and (ready or ours.phase != "Pending"):
                 done.add(ours.uid)
             elif ready and scheduled and ours.allocations and ours.uid not in done:
                 done.add(ours.uid)

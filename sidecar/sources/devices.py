@@ -11,43 +11,33 @@ from sidecar.metrics.families import Family, single
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.api import PodsSource, SlicesSource
 from sidecar.sources.events import EventsSource
-from sidecar.track.live import LivePod
 
-_FIRST_LIST_SECONDS = 20
+_FIRST_LIST_SECONDS = 12  # for each of two, within the time after which a source counts as hung
 
 
 class Devices:
     def __init__(self, settings: LiveSettings, events: EventsSource, use_api: bool) -> None:
-        self._settings, self._events, self._use_api = settings, events, use_api
+        self._settings = settings
+        self._use_api = use_api
         self._inventory = Inventory()
         self._lock = threading.Lock()
         self.slices = SlicesSource(settings, self.refresh)
-        self.pods = PodsSource(settings, self._pods_changed, events)
+        self.pods = PodsSource(settings, self.refresh, events)
 
     @property
     def identities(self) -> tuple[Identity, ...] | None:
         return self._inventory.identities
 
-    def wait_for_slices(self) -> None:
+    def wait_for_api(self) -> None:
         if self._use_api:
             self.slices.tried.wait(_FIRST_LIST_SECONDS)
+            self.pods.tried.wait(_FIRST_LIST_SECONDS)
 
     def refresh(self) -> None:
         with self._lock:
             self._inventory.update(
                 self.slices.snapshot, self.pods.snapshot, self._settings.current, time.monotonic()
             )
-
-    def _pods_changed(self) -> None:
-        pods = self.pods.snapshot
-        self._events.live_pods = (
-            None
-            if pods is None
-            else {
-                pod.uid: LivePod(pod.name, pod.claims, pod.deleting or pod.finished) for pod in pods
-            }
-        )
-        self.refresh()
 
     def came_back(self, names: set[str], released_before: float) -> None:
         with self._lock:

@@ -1,7 +1,7 @@
 """The thread that reads the driver's log.
 
 This thread alone owns the files, the pipelines and the checkpoint. Other threads see only
-`Published`, a copy that it replaces whole. It publishes when a scrape asks, after reading what
+copies, which it replaces whole. It publishes when a scrape asks, after reading what
 has been written and *after saving the checkpoint*. So a scrape is current, and no counter that
 was served can be lower after a kill, whatever has become of the log by then.
 
@@ -12,7 +12,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from enum import Enum
@@ -20,16 +20,17 @@ from typing import NamedTuple
 
 from sidecar.checkpoint.keeper import Keeper
 from sidecar.errors import UserError
+from sidecar.judge.facts import Log
 from sidecar.metrics import catalog, events
 from sidecar.metrics.families import Family, single
-from sidecar.pipeline.view import View
+from sidecar.pipeline.corrections import Corrections
+from sidecar.pipeline.view import View, for_judge
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.base import Source
 from sidecar.sources.requests import Requests
 from sidecar.sources.tailing import Tailing
 from sidecar.tail.wake import Waker
 from sidecar.track.histogram import Exemplar, Histogram
-from sidecar.track.live import LivePod, reconcile
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +65,10 @@ class EventsSource(Source[bool]):
         self._turnstile = threading.Lock()
         self._lag = 0
         self.published: Published | None = None
+        self.log: Log | None = None  # for the judge; replaced at each tick
         # Other threads hand these in.
         self.ready_times: deque[Exemplar] = deque()
-        self.live_pods: Mapping[str, LivePod] | None = None
+        self.corrections: Corrections | None = None
 
     def snapshots(self) -> Iterator[bool]:
         rescan = True
@@ -99,6 +101,8 @@ class EventsSource(Source[bool]):
     def _read(self, rescan: bool) -> Iterator[bool]:
         """Through a long backlog, it goes on answering scrapes and showing signs of life."""
         next_sign = time.monotonic() + POLL_SECONDS
+        if corrections := self.corrections:
+            self._tailing.logs.waits_began = corrections.waits_began
         for _ in self._tailing.read(rescan):
             if self._requests.are_open and self._tailing.follower.lag > _BACKLOG_BYTES:
                 self._publish(self._requests.latest)
@@ -118,9 +122,10 @@ class EventsSource(Source[bool]):
 
     def _tick(self, now: datetime) -> None:
         self._tailing.tick(now)
-        for pipeline in self._tailing.logs.pipelines.values():
-            if (live := self.live_pods) is not None:
-                reconcile(pipeline.tracker.pods, live, now)
+        if corrections := self.corrections:
+            self._tailing.corrector.apply(corrections, now)
+        self.log = for_judge(self._tailing.logs.present())
+        for pipeline in self._tailing.logs.present():
             if blindness := pipeline.decoder.blindness():
                 log.warning("%s", blindness)
 

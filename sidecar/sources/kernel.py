@@ -4,8 +4,13 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import TypeVar
 
+from sidecar.devices.model import HostLinks
+from sidecar.judge.facts import Socket
+from sidecar.kernel import sockets
+from sidecar.kernel.homes import Homes
 from sidecar.kernel.locate import Locator, Placement
 from sidecar.kernel.rdma import RdmaReader, RdmaView
 from sidecar.metrics import kernel
@@ -31,8 +36,9 @@ class Poller(Source[T]):
     def read(self) -> T: ...
 
     def snapshots(self) -> Iterator[T]:
-        # Without the wait, each start would show a few series under the wrong `device` label.
-        self._devices.wait_for_slices()
+        # Without the wait, each start would show a few series under the wrong `device` label,
+        # and the first reading would lack the held devices.
+        self._devices.wait_for_api()
         while True:
             self.begin()
             yield self.read()
@@ -58,6 +64,12 @@ class LinksSource(Poller[Placement]):
     def __init__(self, settings: LiveSettings, devices: Devices) -> None:
         super().__init__(settings, devices)
         self._locator = Locator()
+        self._homes = Homes()
+        self._host_links: HostLinks | None = None
+
+    @property
+    def host_links(self) -> HostLinks | None:
+        return self._host_links if self.up else None
 
     @property
     def interval(self) -> float:
@@ -65,7 +77,10 @@ class LinksSource(Poller[Placement]):
 
     def read(self) -> Placement:
         began = time.monotonic()
-        placement = self._locator.poll(self._devices.identities, self.settings.links.include)
+        now = datetime.now(UTC)
+        identities = self._devices.identities
+        placement = self._locator.poll(identities, self.settings.links.include)
+        self._host_links = self._homes.update(placement, identities or (), now)
         home = {name for name, at in placement.found.items() if at.namespace is None}
         self._devices.came_back(home, began - self.settings.missing_grace_seconds)
         return placement
@@ -73,6 +88,30 @@ class LinksSource(Poller[Placement]):
     def families(self) -> Iterator[Family]:
         if (placement := self.snapshot) is not None:
             yield from kernel.links(placement)
+
+
+class SocketsSource(Poller[Socket]):
+    name = "sockets"
+
+    def __init__(self, settings: LiveSettings, devices: Devices) -> None:
+        super().__init__(settings, devices)
+        self._has_seen_driver = False
+
+    @property
+    def interval(self) -> float:
+        return self.settings.links.poll_seconds
+
+    def read(self) -> Socket:
+        found = sockets.read(self.settings.driver)
+        if found.has_driver:
+            self._has_seen_driver = True
+            return Socket.OPEN
+        if self._has_seen_driver:
+            return Socket.CLOSED
+        return Socket.ABSENT if found.has_kubelet else Socket.OUT_OF_SIGHT
+
+    def families(self) -> list[Family]:
+        return []  # the judge weighs it with the other evidence
 
 
 class RdmaSource(Poller[RdmaView]):

@@ -2,24 +2,29 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from datetime import UTC, datetime
 from typing import Any
 
 from sidecar import __version__
 from sidecar.errors import UserError
-from sidecar.metrics import catalog
+from sidecar.judge.verdict import Verdict
+from sidecar.metrics import catalog, problems
 from sidecar.metrics.families import Family, single, values
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.api import NodeSource, PendingSource
 from sidecar.sources.base import Source
+from sidecar.sources.details import DetailsSource
 from sidecar.sources.devices import Devices
 from sidecar.sources.events import EventsSource
-from sidecar.sources.kernel import LinksSource, RdmaSource
+from sidecar.sources.kernel import LinksSource, RdmaSource, SocketsSource
+from sidecar.sources.problems import Problems
 
 
 class Sidecar:
     def __init__(self, settings: LiveSettings, use_api: bool) -> None:
         self.settings = settings
         self.events: EventsSource | None = None
+        self.problems: Problems | None = None
         self.sources: list[Source[Any]]
         self.off: list[str] = []
         if settings.current.cluster:
@@ -31,12 +36,19 @@ class Sidecar:
         self._devices = Devices(settings, self.events, use_api)
         self._links = LinksSource(settings, self._devices)
         self._rdma = RdmaSource(settings, self._devices)
+        sockets = SocketsSource(settings, self._devices)
+        details = DetailsSource(settings)
+        self.problems = Problems(
+            settings, self.events, self._devices, self._links, sockets, details if use_api else None
+        )
         from_api: list[Source[Any]] = [
             self._devices.slices,
             self._devices.pods,
+            details,
             NodeSource(settings),
         ]
-        self.sources = [self.events, *(from_api if use_api else ()), self._links, self._rdma]
+        from_kernel: list[Source[Any]] = [self._links, self._rdma, sockets]
+        self.sources = [self.events, *(from_api if use_api else ()), *from_kernel]
         self.off = [] if use_api else [source.name for source in from_api]
 
     def start(self) -> None:
@@ -50,6 +62,18 @@ class Sidecar:
             self._devices.refresh()
             self._links.wake()
             self._rdma.wake()
+        self.verdict()
+
+    def verdict(self) -> Verdict | None:
+        return self.problems.review() if self.problems else None
+
+    def has_heard_all(self) -> bool:
+        """Whether each source has answered or failed, and the judge has no question open."""
+        if not all(source.tried.is_set() for source in self.sources):
+            return False
+        if self.events and self.events.up and self.events.log is None:
+            return False
+        return self.problems is None or self.problems.has_all_answers()
 
     def stop(self) -> None:
         if self.events:
@@ -66,8 +90,11 @@ class Sidecar:
         states = {source.name: source.up for source in self.sources}
         for source in self.sources:
             yield from source.families()
+        if verdict := self.verdict():
+            yield from problems.problems(verdict, datetime.now(UTC))
         if self.events:
-            links, rdma = self._links.snapshot, self._rdma.snapshot
+            links = self._links.snapshot
+            rdma = self._rdma.snapshot
             yield from self._devices.families(links.away | rdma.away if links and rdma else None)
         yield values(catalog.SOURCE_UP, states)
         yield values(catalog.SOURCE_SUCCESS, {s.name: s.last_success for s in self.sources})

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from sidecar.checkpoint.file import State
 from sidecar.decode import frames
+from sidecar.pipeline.corrections import Corrector
 from sidecar.pipeline.logs import Logs
 from sidecar.pipeline.view import View
 from sidecar.settings.model import Settings
@@ -25,6 +26,7 @@ class Tailing:
     def __init__(self, settings: Settings, saved: State | None) -> None:
         self.follower = Follower([], frames.continues, saved.tail if saved else None)
         self.logs = Logs(settings, saved.logs if saved else None)
+        self.corrector = Corrector(self.logs, saved.judged_missed if saved else ())
         self.pod_ready = saved.pod_ready if saved else Histogram.empty(settings.pod_buckets)
         self.pod_ready.rebound(settings.pod_buckets)
         self._shown = set(self.logs.pipelines)
@@ -59,4 +61,4 @@ class Tailing:
         return self.logs.view()
 
     def state(self) -> State:
-        return State(self.follower.state, self.logs.state(), self.pod_ready)
+        return State(self.follower.state, self.logs.state(), self.pod_ready, self.corrector.counted)

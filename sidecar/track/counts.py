@@ -92,7 +92,11 @@ class Counts(Struct, gc=False):
     def note_slow(self, *notes: PodNote) -> None:
         self.slowest = sorted([*self.slowest, *notes], key=lambda note: -note.seconds)[:NOTED_PODS]
 
-    def note_missed(self, *notes: PodNote) -> None:
+    def count_missed(self, note: PodNote) -> None:
+        self.attach_missed += 1
+        self._note_missed(note)
+
+    def _note_missed(self, *notes: PodNote) -> None:
         self.missed = sorted([*self.missed, *notes], key=lambda note: note.time)[-NOTED_PODS:]
 
     def add(self, other: "Counts") -> None:
@@ -117,7 +121,7 @@ class Counts(Struct, gc=False):
         fatals = filter(None, (self.last_fatal, other.last_fatal))
         self.last_fatal = max(fatals, key=lambda fatal: fatal.time, default=None)
         self.note_slow(*other.slowest)
-        self.note_missed(*other.missed)
+        self._note_missed(*other.missed)
 
     def _add_hook(self, ours: HookCounts, theirs: HookCounts) -> None:
         self._add_histograms(ours.calls, theirs.calls)

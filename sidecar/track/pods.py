@@ -7,7 +7,7 @@ Silence ends some phases. `_age` applies that both in a sweep and just before a 
 event, so it makes no difference when sweeps happen.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from itertools import chain
 
@@ -62,6 +62,8 @@ class Pods:
         self.all = {pod.key: pod for pod in pods}
         self.breaks = breaks  # times that the driver, or we, may have missed hooks
         self.expiry = timedelta.max
+        # By UID, for pods that are known to have waited before the driver first heard of them.
+        self.waits_began: Mapping[str, datetime] = {}
         self.newly_missed: list[PodNote] = []
         self.on_forgotten: Callable[[Pod, Pod | None], None] | None = None  # with any heir
         # Indexes, so that nothing regular walks the running pods.
@@ -112,8 +114,12 @@ class Pods:
                 self._hand_over(uid, owner, pod)
             self._owner[uid] = pod
             pod.claims[uid] = result.claim
-        if status == SUCCESS:
+        if status == FAILED:
+            pod.prepared.discard(uid)
+        elif status == SUCCESS:
             pod.prepared.add(uid)
+            if pod.problem and len(pod.prepared) == len(pod.claims):
+                self.note_problem(pod, "", "")
             if not pod.is_identified and len(pod.prepared) == len(pod.claims):
                 self._enter(pod, Phase.UNMATCHED)
         return pod
@@ -127,6 +133,7 @@ class Pods:
         if pod is None or not self._heard_of(pod, time):
             pod = self._add(key, call)
             pod.is_timed = call.hook == PREPARE
+            pod.has_tried_sandbox = call.hook == RUN
         pod.name = pod.name or call.pod
         self.note_problem(pod, error, reason)
         return pod
@@ -176,8 +183,11 @@ class Pods:
             if signal is Signal.RUN_FAILED:
                 pod.began = time
                 pod.is_timed = False  # a sandbox made again is not a second set-up
-        elif signal is Signal.RUN_SUCCEEDED and pod.is_timed:
-            self._observe_setup(pod, time)
+        elif signal is Signal.RUN_SUCCEEDED:
+            pod.attached_at = time
+            if pod.is_timed:
+                self._observe_setup(pod, time)
+        pod.has_tried_sandbox = True
         if signal not in UNHEARD:
             pod.breaks = self.breaks
         if pod.stopped_at:
@@ -312,6 +322,7 @@ class Pods:
         if pod.phase in RUNS:
             pod.began = first.time
             pod.is_timed = type(first) is HookStart
+        pod.has_tried_sandbox = False
         pod.breaks = self.breaks
         self._end_teardown(pod)
         self.signal(pod, Signal.PREPARING, first.time)
@@ -357,7 +368,8 @@ class Pods:
         return False
 
     def _observe_setup(self, pod: Pod, time: datetime) -> None:
-        seconds = self.counts.seconds_between(pod.began, time)
+        began = min(pod.began, self.waits_began.get(pod.key, pod.began))
+        seconds = self.counts.seconds_between(began, time)
         if seconds is None:
             return
         counts = self.counts
@@ -370,6 +382,5 @@ class Pods:
         claims = ", ".join(sorted(pod.claims[uid] for uid in pod.prepared))
         seconds = max(0.0, (time - pod.began).total_seconds())
         note = PodNote(pod.label, time, seconds, f"{evidence} (claims: {claims})")
-        self.counts.attach_missed += 1
-        self.counts.note_missed(note)
+        self.counts.count_missed(note)
         self.newly_missed.append(note)

@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 from prometheus_client import generate_latest
 
 from sidecar.decode.events import PREPARE, RUN, UNPREPARE
-from sidecar.metrics import events
 from sidecar.metrics.families import Families
+from sidecar.metrics.saved import of_saved_log
 from sidecar.pipeline.logs import Logs
 from sidecar.settings.model import Settings
 from sidecar.tail.items import Gap, Lines
@@ -99,9 +99,10 @@ class Replay:
         return metrics_of(self.view(now), now)
 
     def waiting(self, now=None):
-        return [wait.pod for wait in self.view(now).waits]
+        view = self.view(now)
+        return [wait.pod for wait in view.own_verdict(now or view.counts.last_event).waits]
 
 
 def metrics_of(view, now=None):
     now = now or view.counts.last_event or datetime.now(UTC)
-    return Metrics(generate_latest(Families(events.of_saved_log(view, now))).decode())
+    return Metrics(generate_latest(Families(of_saved_log(view, now))).decode())

@@ -1,0 +1,131 @@
+"""Put the sources' latest facts before the judge, and act on its verdict.
+
+It has no thread. The main thread calls `review` every few seconds, so that problems are logged and
+reach their pods when nobody scrapes; a scrape calls it too. A lock keeps the two apart.
+"""
+
+import logging
+import threading
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from sidecar.devices.model import NodePod
+from sidecar.judge.facts import Facts
+from sidecar.judge.judge import judge
+from sidecar.judge.verdict import Finding, Trouble, Verdict
+from sidecar.judge.waiting import IN_PROGRESS
+from sidecar.pipeline.corrections import Corrections
+from sidecar.settings.live import LiveSettings
+from sidecar.sources.details import DetailsSource, Wanted
+from sidecar.sources.devices import Devices
+from sidecar.sources.events import EventsSource
+from sidecar.sources.kernel import LinksSource, SocketsSource
+
+log = logging.getLogger(__name__)
+
+# For this long a pod that has left the API, or has stopped waiting, may still show in the log.
+_REMEMBERED = timedelta(minutes=10)
+_WAIT_REMEMBERED = timedelta(minutes=2)
+
+
+class Problems:
+    def __init__(
+        self,
+        settings: LiveSettings,
+        events: EventsSource,
+        devices: Devices,
+        links: LinksSource,
+        sockets: SocketsSource,
+        details: DetailsSource | None,
+    ) -> None:
+        """`details` is None where there is no API."""
+        self._settings = settings
+        self._events = events
+        self._devices = devices
+        self._links = links
+        self._sockets = sockets
+        self._details = details
+        self._lock = threading.Lock()
+        self._listed_at: dict[str, datetime] = {}  # when the API last had each pod
+        self._waits: dict[str, tuple[datetime, datetime]] = {}  # since when, and last seen
+        self._told: set[tuple[str, str]] = set()
+        self._driver_was_up: bool | None = None
+
+    def review(self) -> Verdict | None:
+        """None until the API has first answered or failed."""
+        with self._lock:
+            facts = self._facts()
+            verdict = judge(facts)
+            self._tell_of_driver(verdict)
+            if self._details and not self._devices.pods.tried.is_set():
+                return None  # the log's verdicts may be stale, and the API is about to say
+            self._tell_of_waits(verdict)
+            self._ask_api(facts, verdict)
+            self._correct_log(facts, verdict)
+            return verdict
+
+    def has_all_answers(self) -> bool:
+        self.review()
+        return self._details is None or self._details.is_done
+
+    def _facts(self) -> Facts:
+        now = datetime.now(UTC)
+        pods = self._devices.pods.snapshot
+        slices = self._devices.slices.snapshot
+        details = self._details
+        return Facts(
+            now,
+            self._settings.current.driver,
+            log=self._events.log if self._events.up else None,
+            pods=pods,
+            departed=self._departed(pods, now),
+            details=None if details is None or details.error else details.snapshot or {},
+            links=self._links.host_links if self._settings.current.links.move_into_pods else None,
+            has_slices=None if slices is None else bool(slices),
+            socket=self._sockets.snapshot,
+        )
+
+    def _departed(self, pods: Sequence[NodePod] | None, now: datetime) -> frozenset[str]:
+        listed = dict.fromkeys((pod.uid for pod in pods or ()), now)
+        recent = {uid: at for uid, at in self._listed_at.items() if now - at < _REMEMBERED}
+        self._listed_at = recent | listed
+        return frozenset(recent.keys() - listed.keys())
+
+    def _tell_of_driver(self, verdict: Verdict) -> None:
+        if verdict.driver_up is False and self._driver_was_up is not False:
+            log.warning("the driver is down: %s", verdict.driver_evidence)
+        elif verdict.driver_up and self._driver_was_up is False:
+            log.info("the driver is up")
+        self._driver_was_up = verdict.driver_up
+
+    def _tell_of_waits(self, verdict: Verdict) -> None:
+        """A missed attach is logged where it is counted, which is once."""
+        waits = [one for one in verdict.problems if one.trouble is Trouble.WAITING]
+        for wait in waits:
+            if _key(wait) not in self._told:
+                log.warning("pod %s waits for its network (%s): %s", *_key(wait), wait.cause)
+        self._told = {_key(wait) for wait in waits}
+
+    def _ask_api(self, facts: Facts, verdict: Verdict) -> None:
+        if self._details:
+            warnings = verdict.missed if self._settings.current.pod_events else ()
+            wanted = Wanted(facts.pods or (), frozenset(verdict.unexplained), warnings)
+            self._details.want(wanted)
+
+    def _correct_log(self, facts: Facts, verdict: Verdict) -> None:
+        now = facts.now
+        self._waits = {
+            uid: wait for uid, wait in self._waits.items() if now - wait[1] < _WAIT_REMEMBERED
+        }
+        for wait in verdict.waits:
+            if wait.uid and wait.reason != IN_PROGRESS:
+                self._waits[wait.uid] = (wait.since, now)
+        if facts.pods is not None:
+            began = {uid: since for uid, (since, _) in self._waits.items()}
+            self._events.corrections = Corrections(facts.pods, verdict.missed, began)
+        else:
+            self._events.corrections = None
+
+
+def _key(finding: Finding) -> tuple[str, str]:
+    return finding.pod, finding.reason

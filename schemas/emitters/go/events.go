@@ -68,6 +68,10 @@ func Open(path string, maxBytes int64) *Log {
 // Dropped is the number of events that were not written.
 func (l *Log) Dropped() uint64 { return l.dropped.Load() }
 
+// RuntimeDisconnected records that the container runtime dropped the driver's NRI connection.
+// Call it from the stub's OnClose, unless the driver is shutting down.
+func (l *Log) RuntimeDisconnected() { l.put(event{Event: "runtime_disconnect"}) }
+
 // Flush waits until the queue is written, or until the timeout. Call it before exiting.
 func (l *Log) Flush(timeout time.Duration) {
 	flushed, giveUp := make(chan struct{}), time.After(timeout)

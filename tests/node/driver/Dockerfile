@@ -1,0 +1,3 @@
+FROM scratch
+COPY driver /driver
+ENTRYPOINT ["/driver"]

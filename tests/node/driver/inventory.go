@@ -6,7 +6,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 	resource "k8s.io/api/resource/v1"
-	"k8s.io/dynamic-resource-allocation/kubeletplugin"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/dynamic-resource-allocation/resourceslice"
 )
 
@@ -99,28 +98,48 @@ func linkOf(device string) (string, error) {
 	return "", fmt.Errorf("device %s not found", device)
 }
 
+func resources(node string) (*resourceslice.DriverResources, error) {
+	found, err := spares()
+	var slice resourceslice.Slice
+	for _, one := range found {
+		slice.Devices = append(slice.Devices, one.device())
+	}
+	pools := map[string]resourceslice.Pool{node: {Slices: []resourceslice.Slice{slice}}}
+	return &resourceslice.DriverResources{Pools: pools}, err
+}
+
 // publish keeps the node's ResourceSlice current until the driver stops.
-func publish(ctx context.Context, helper *kubeletplugin.Helper, node string) {
-	var published []spare
+//
+// A kubelet that starts deletes the slice. With the controller's default delays, and no update
+// to wake it, the slice can then stay away for good.
+func publish(ctx context.Context, client kubernetes.Interface, node string) error {
+	interval := 2 * time.Second
+	current, err := resources(node)
+	if err != nil {
+		return err
+	}
+	controller, err := resourceslice.StartController(ctx, resourceslice.Options{
+		DriverName:       driverName,
+		KubeClient:       client,
+		Owner:            &resourceslice.Owner{APIVersion: "v1", Kind: "Node", Name: node},
+		Resources:        current,
+		MutationCacheTTL: &interval,
+		SyncDelay:        &interval,
+	})
+	if err != nil {
+		return err
+	}
+	defer controller.Stop()
 	for {
-		found, err := spares()
-		if err == nil && !reflect.DeepEqual(found, published) {
-			var slice resourceslice.Slice
-			for _, one := range found {
-				slice.Devices = append(slice.Devices, one.device())
-			}
-			pools := map[string]resourceslice.Pool{node: {Slices: []resourceslice.Slice{slice}}}
-			if err = helper.PublishResources(ctx, resourceslice.DriverResources{Pools: pools}); err == nil {
-				published = found
-			}
-		}
-		if err != nil {
-			log.Printf("cannot publish the devices: %v", err)
-		}
 		select {
 		case <-ctx.Done():
-			return
-		case <-time.After(2 * time.Second):
+			return nil
+		case <-time.After(interval):
 		}
+		if current, err = resources(node); err != nil {
+			log.Printf("cannot list the devices: %v", err)
+			continue
+		}
+		controller.Update(current)
 	}
 }

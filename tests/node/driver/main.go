@@ -71,6 +71,5 @@ func run(node string) error {
 		return err
 	}
 	defer helper.Stop()
-	publish(ctx, helper, node)
-	return nil
+	return publish(ctx, d.client, node)
 }

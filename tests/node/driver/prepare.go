@@ -53,7 +53,8 @@ func (d *driver) prepare(claim *resource.ResourceClaim) ([]kubeletplugin.Device,
 	if config.Interface.Name == "" {
 		config.Interface.Name = link
 	}
-	err = d.store.put(claim.UID, prepared{
+	err = d.store.put(prepared{
+		UID:       claim.UID,
 		Namespace: claim.Namespace,
 		Name:      claim.Name,
 		PodUID:    podOf(claim).UID,

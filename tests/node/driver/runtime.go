@@ -62,7 +62,12 @@ func (d *driver) RunPodSandbox(_ context.Context, pod *api.PodSandbox) (err erro
 	call, claims := d.begin("RunPodSandbox", pod)
 	defer call.End(&err)
 	for _, claim := range claims {
-		mac, err := attach(claim, networkOf(pod))
+		// containerd 1.7 does not name the namespace again in StopPodSandbox.
+		claim.NamespacePath = networkOf(pod)
+		if err := d.store.put(claim); err != nil {
+			return err
+		}
+		mac, err := attach(claim, claim.NamespacePath)
 		if err != nil {
 			return err
 		}
@@ -83,7 +88,7 @@ func (d *driver) StopPodSandbox(_ context.Context, pod *api.PodSandbox) (err err
 	call, claims := d.begin("StopPodSandbox", pod)
 	defer call.End(&err)
 	for _, claim := range claims {
-		err = errors.Join(err, detach(claim, networkOf(pod)))
+		err = errors.Join(err, detach(claim, claim.NamespacePath))
 	}
 	return err
 }

@@ -13,13 +13,15 @@ import (
 
 // prepared is a claim that the kubelet has prepared. Each has one device and one pod.
 type prepared struct {
-	Namespace string
-	Name      string
-	PodUID    string
-	Pool      string
-	Device    string
-	Link      string // its name on the host
-	Config    config
+	UID           types.UID
+	Namespace     string
+	Name          string
+	PodUID        string
+	Pool          string
+	Device        string
+	Link          string // its name on the host
+	Config        config
+	NamespacePath string // of the pod's latest sandbox
 }
 
 // store keeps the prepared claims in a file on the host, since the kubelet does not prepare
@@ -42,10 +44,10 @@ func openStore(path string) (*store, error) {
 	return s, json.Unmarshal(saved, &s.claims)
 }
 
-func (s *store) put(uid types.UID, claim prepared) error {
+func (s *store) put(claim prepared) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.claims[uid] = claim
+	s.claims[claim.UID] = claim
 	return s.save()
 }
 

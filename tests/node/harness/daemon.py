@@ -1,0 +1,87 @@
+"""The DaemonSet's pod, and what can befall its two containers. Nothing here asks the driver."""
+
+from contextlib import contextmanager
+
+from tests.node.harness.waiting import eventually
+from tests.support.manifests import driver_pod
+
+
+class Daemon:
+    def __init__(self, cluster, machine, driver):
+        self._cluster = cluster
+        self._machine = machine
+        self.driver = driver
+
+    def pod(self):
+        """Fails while a rollout is under way."""
+        pods = self._cluster.get("pods", "-n", "kube-system", "-l", "app=dranet")["items"]
+        assert len(pods) == 1, "the DaemonSet is rolling"
+        return driver_pod(self._cluster, ["dranet", "sidecar"])
+
+    def running(self, container):
+        """The container's id, or None."""
+        for status in self.pod()["status"].get("containerStatuses", ()):
+            if status["name"] == container and "running" in status["state"]:
+                return status["containerID"].partition("://")[2]
+        return None
+
+    def kubectl(self, verb, container, *arguments):
+        name = self.pod()["metadata"]["name"]
+        where = ("-n", "kube-system", name, "-c", container)
+        return self._cluster.try_kubectl(verb, *where, *arguments)
+
+    def wait_until_serving(self):
+        """Until the kubelet and the runtime are connected to the driver, and it has a slice."""
+        eventually(lambda: self.running("dranet"))
+        eventually(lambda: {"dra.sock", "nri.sock"} <= self._machine.connected_sockets())
+        eventually(lambda: self._cluster.get("resourceslices")["items"])
+
+    def _signal(self, container_id, signal):
+        self._machine.ctr("tasks", "kill", "--signal", signal, container_id)
+
+    @contextmanager
+    def frozen(self, container):
+        container_id = eventually(lambda: self.running(container))
+        self._signal(container_id, "SIGSTOP")
+        try:
+            yield
+        finally:
+            self._signal(container_id, "SIGCONT")
+
+    @contextmanager
+    def driver_down(self):
+        """Kills the driver. Its image is hidden meanwhile, so the kubelet cannot restart it."""
+        image = self.driver.image
+        hidden = f"{image}-hidden"
+        container_id = eventually(lambda: self.running("dranet"))
+        self._machine.ctr("images", "tag", "--force", image, hidden)
+        self._machine.ctr("images", "remove", image)
+        try:
+            self._signal(container_id, "SIGKILL")
+            eventually(lambda: not self.running("dranet"))
+            yield
+        finally:
+            self._machine.ctr("images", "tag", "--force", hidden, image)
+            self.wait_until_serving()
+
+    def restart_sidecar(self):
+        """The container alone: its state folder and the log stay."""
+        old = eventually(lambda: self.running("sidecar"))
+        self._signal(old, "SIGTERM")
+        eventually(lambda: self.running("sidecar") not in (None, old))
+
+    def roll_out(self):
+        """A new pod, with an empty state folder and an empty log."""
+        old = self.pod()["metadata"]["uid"]
+        self._cluster.kubectl("rollout", "restart", "daemonset/dranet", "-n", "kube-system")
+        eventually(lambda: self.pod()["metadata"]["uid"] != old and self.running("sidecar"))
+
+    def _on_log(self, command):
+        files = self.driver.log.format(uid=self.pod()["metadata"]["uid"])
+        return self._machine.run("bash", "-c", f"{command} {files}")
+
+    def read_log(self):
+        return self._on_log("cat")
+
+    def erase_log(self):
+        self._on_log("truncate --no-create --size 0")

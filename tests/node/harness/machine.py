@@ -1,0 +1,73 @@
+"""The VM, seen from outside Kubernetes."""
+
+import hashlib
+import json
+
+from tests.node.harness.waiting import eventually
+from tests.support.programs import ROOT, sh
+
+ADDRESS = "10.99.0.2"
+
+
+class Machine:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def _control(self, action, *arguments):
+        return sh(ROOT / "tests/node/node-vm.sh", action, self.folder, *arguments).stdout
+
+    def run(self, *command):
+        return self._control("guest", *command)
+
+    def ctr(self, *arguments):
+        return self.run("ctr", "--namespace", "k8s.io", *arguments)
+
+    def restart(self, program):
+        self._control("restart", program)
+
+    def reboot(self):
+        self._control("reboot")
+
+    def load_image(self, archive):
+        """Imports an archive, unless this VM has it already. Returns its digest."""
+        with archive.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        loaded = self.folder / "state" / f"{archive.stem}.loaded"
+        if not loaded.exists() or loaded.read_text() != digest:
+            self._control("import", archive)
+            loaded.write_text(digest)
+        return digest
+
+    def links(self):
+        return {link["ifname"] for link in json.loads(self.run("ip", "-json", "link"))}
+
+    def connected_sockets(self):
+        """The file names of the Unix sockets that have accepted a connection."""
+        rows = [line.split() for line in self.run("cat", "/proc/net/unix").splitlines()]
+        return {row[7].rpartition("/")[2] for row in rows if len(row) == 8 and row[5] == "03"}
+
+    def gate(self, *pod_names):
+        return Gate(self.folder / "share/gates", pod_names)
+
+
+class Gate:
+    """Holds pods between their prepare and their RunPodSandbox: see ../gate."""
+
+    def __init__(self, folder, pod_names):
+        self._closed = [folder / f"{name}.closed" for name in pod_names]
+        self._reached = [folder / f"{name}.reached" for name in pod_names]
+
+    def __enter__(self):
+        for path in self._closed:
+            path.touch()
+        return self
+
+    def __exit__(self, *error):
+        self.open()
+
+    def wait_for_arrival(self):
+        eventually(lambda: all(path.exists() for path in self._reached))
+
+    def open(self):
+        for path in self._closed + self._reached:
+            path.unlink(missing_ok=True)

@@ -13,8 +13,11 @@ def test_force_deleted_pod_keeps_its_teardown_time(pods, machine, sidecar, expec
     pod.wait_until_attached()
     before = sidecar.metrics()
 
-    # The API forgets the pod before the kubelet has begun to stop it.
-    pod.delete("--force", "--grace-period=0")
+    # The sidecar sees the pod leave the API before the kubelet has begun to stop it.
+    with machine.kubelet_frozen():
+        pod.delete("--force", "--grace-period=0")
+        expect.value("pods", 0, phase="Running")
+        expect.scrapes()
     eventually(lambda: "eth1" in machine.links())
     expect.observed(TEARDOWN, before, count=1)
     expect.value("claims_prepared", 0)

@@ -1,4 +1,4 @@
-"""Every check of the sidecar. A failure outside this file means that a fault was not staged."""
+"""Every check of the sidecar. The stories' own assertions only prove that a fault was staged."""
 
 import time
 

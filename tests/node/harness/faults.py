@@ -43,7 +43,7 @@ class Faults:
         with self._machine.gate(self._pods.name("late")) as gate:
             pod = self._pods.start("late")
             gate.wait_for_arrival()
-            # The runtime's deadline and the container's start take some 8 s or more.
+            # For about 8 s: the runtime's deadline, and then the container's start.
             with self._daemon.frozen("dranet"):
                 gate.open()
                 pod.wait_until_running()

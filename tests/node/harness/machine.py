@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import contextmanager
 
 from tests.node.harness.waiting import eventually
 from tests.support.programs import ROOT, sh
@@ -24,6 +25,15 @@ class Machine:
 
     def restart(self, program):
         self._control("restart", program)
+
+    @contextmanager
+    def kubelet_frozen(self):
+        pid = self.run("cat", "/run/kubelet.pid").strip()
+        self.run("bash", "-c", f"kill -STOP {pid}")
+        try:
+            yield
+        finally:
+            self.run("bash", "-c", f"kill -CONT {pid}")
 
     def reboot(self):
         self._control("reboot")

@@ -101,6 +101,7 @@ def test_a_bad_line_is_counted_by_reason_and_costs_nothing_else(bad, reason):
     "saved",
     [
         b"\xef\xbb\xbf" + EXAMPLE,
+        EXAMPLE.replace(b"\n{", b"\n\xef\xbb\xbf{"),
         EXAMPLE.replace(b"\n", b"\r\n"),
         EXAMPLE.replace(b"\n", b"\n \n\n"),
         EXAMPLE.replace(b"\n", b"\n\0\0\0"),
@@ -108,7 +109,7 @@ def test_a_bad_line_is_counted_by_reason_and_costs_nothing_else(bad, reason):
         EXAMPLE.replace(b"02T09", b"02t08").replace(b'Z"', b'-0100"'),
         EXAMPLE.replace(b"}\n", b', "v": 1, "extra": {"a": []}}\n{"event": "new_kind"}\n'),
     ],
-    ids=["bom", "crlf", "blank", "nul", "offset", "compact-offset", "unknown"],
+    ids=["bom", "joined", "crlf", "blank", "nul", "offset", "compact-offset", "unknown"],
 )
 def test_other_spellings_give_the_same_result(saved):
     assert Replay().feed(saved).metrics() == Replay().feed(EXAMPLE).metrics()

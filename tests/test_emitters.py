@@ -64,8 +64,10 @@ def test_the_python_emitter_records_claims_failures_and_noops(tmp_path, monkeypa
             raise OSError("No such device")
     with log.hook("RunPodSandbox", pod_uid="q") as call:
         call.status = "noop"
+    log.runtime_disconnected()
     log.flush(30)
     metrics = replay("--strict", tmp_path / "e")
+    assert metrics("driver_runtime_disconnects_total") == 1
     assert (
         metrics("claim_results_total", reason="DeviceNotFound")
         == metrics("devices_prepared_total")

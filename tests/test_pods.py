@@ -6,7 +6,8 @@ import pytest
 
 from sidecar.decode.events import CREATE, PREPARE, REMOVE, RUN, STOP, UNPREPARE
 from sidecar.track.calls import MAX_OPEN_CALLS
-from sidecar.track.pods import MAX_PODS
+from sidecar.track.history import History
+from sidecar.track.pods import MAX_CLAIMS_A_POD, MAX_PODS
 from tests.support.story import Replay, Story
 
 SETUP, TEARDOWN = "pod_network_setup_duration_seconds", "pod_network_teardown_duration_seconds"
@@ -290,6 +291,19 @@ def test_labels_are_capped_and_nothing_goes_uncounted():
     assert metrics("sandbox_duration_seconds_count", runtime_handler="<other>") == 200 - 16
     assert metrics("sidecar_limit_exceeded_total", limit="hook") == 200 - 32
     assert (metrics("hooks_in_flight"), len(metrics.matching("hooks_in_flight"))) == (200, 39)
+
+
+def test_a_pods_claims_are_capped():
+    metrics = Story().prepare(claims=range(MAX_CLAIMS_A_POD + 3)).metrics()
+    assert metrics("claims_prepared") == MAX_CLAIMS_A_POD
+    assert metrics("sidecar_limit_exceeded_total", limit="pod_claims") == 3
+
+
+def test_a_history_keeps_only_the_wanted_pods():
+    replay, history = Replay(), History(lambda name: name == "ns/b")
+    replay.logs.open("log", history)
+    replay.feed(bytes(Story().started("a").started("b").unprepare("a").unprepare("b")))
+    assert list(history._pods) == ["uid-b"]
 
 
 def test_open_calls_and_pods_are_capped_and_running_pods_survive():

@@ -12,6 +12,7 @@ import pytest
 from sidecar.checkpoint import file as checkpoint
 from sidecar.pipeline.logs import Logs
 from sidecar.settings.model import Settings
+from sidecar.sources.requests import Requests
 from sidecar.tail.state import TailState
 from sidecar.track.histogram import Histogram
 from tests.support.metrics import Metrics, replay
@@ -57,6 +58,7 @@ def test_sigterm_saves_and_a_lost_file_is_counted_as_a_gap(start, tmp_path):
     sidecar.write(bytes(Story().started()))  # never scraped, so only the exit saves it
     sidecar.process.send_signal(signal.SIGTERM)
     assert sidecar.process.wait(30) == 0
+    assert (tmp_path / "state/checkpoint.json").stat().st_mode & 0o777 == 0o600
     sidecar.events.write_bytes(bytes(Story().wait(9).event("driver_start")))
     assert sidecar.start().wait(EVENTS, 6)("sidecar_log_gaps_total", reason="file_gone") == 1
 
@@ -80,6 +82,21 @@ def test_a_scrape_is_answered_from_what_was_saved_while_the_disk_hangs(start, tm
     os.mkfifo(tmp_path / "state/checkpoint.json.tmp")  # opening it waits for a reader
     sidecar.write(bytes(Story().wait(9).event("driver_start")))
     assert [sidecar.scrape()(EVENTS) for _ in range(3)] == [5, 5, 5]
+
+
+def test_counts_are_served_only_once_the_old_lines_have_been_read(start):
+    sidecar = start()
+    sidecar.kill()
+    sidecar.write(bytes(Story().event("driver_start")) * 2_000_000)
+    sidecar.start()
+    assert until(lambda: sidecar.scrape()(EVENTS), every=0) == 2_000_000
+
+
+def test_after_one_wait_in_vain_no_scrape_waits():
+    requests = Requests()
+    requests.wait(requests.ask(), 0)
+    requests.wait(requests.ask(), 10**6)
+    assert requests.are_open
 
 
 def test_new_buckets_keep_the_counters(start, tmp_path):

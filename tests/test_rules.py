@@ -30,6 +30,8 @@ def devices(kind, values):
     return {f'{kind}_devices{{feature="rdma",enabled="true"}}': values}
 
 
+WAITING = 'pod_problem_seconds{namespace="n",pod="p",problem="waiting",reason="R"}'
+UNATTACHED = WAITING.replace("waiting", "unattached")
 PORT = 'rdma_port_up{rdma_device="r",port="1"}'
 # For each alert, the series of cases that fire and of cases that do not; a value a minute.
 CASES = {
@@ -42,13 +44,22 @@ CASES = {
         [{"hook_deadline_exceeded_total": "0x25 1x5"}],
         [{"hook_deadline_exceeded_total": "4x30"}],
     ),
-    "DranetPodStuck": (
-        [{"pod_oldest_waiting_seconds": "0+60x30"}],
-        [{"pod_oldest_waiting_seconds": "90x30"}],
-    ),
+    "DranetPodStuck": ([{WAITING: "0+60x30"}], [{WAITING: "_x27 30+60x3"}, {UNATTACHED: "900x30"}]),
     "DranetAttachMissed": (
+        [{UNATTACHED: "15+60x30"}],
+        [{"pod_attach_missed_total": "3x30", UNATTACHED: "15+60x9 stale", WAITING: "90x30"}],
+    ),
+    "DranetAttachLate": (
         [{"pod_attach_missed_total": "0x25 1x5"}],
-        [{"pod_attach_missed_total": "3x30"}],
+        [
+            {"pod_attach_missed_total": "3x30"},
+            {"pod_attach_missed_total": "0x20 1x10", UNATTACHED: "_x20 15 75 stale"},
+        ],
+    ),
+    "DranetDriverDown": ([{"driver_up": "1x20 0x10"}], [{"driver_up": "1x28 0 0"}]),
+    "DranetDriverRestarting": (
+        [{"driver_starts_total": "1x20 2 3 3 4x7"}],
+        [{"driver_starts_total": "1x20 2 3x9"}, {"driver_starts_total": "9x30"}],
     ),
     "DranetNothingPublished": (
         [

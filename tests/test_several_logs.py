@@ -68,6 +68,17 @@ def test_a_saved_log_that_goes_on_from_another_is_the_same_drivers(tmp_path):
     assert replay(tmp_path / "previous.txt", tmp_path / "current.txt")(MISSED) == 2
 
 
+def test_two_drivers_that_prepare_one_claim_in_the_same_second_are_not_twins():
+    both = Replay().feed(bytes(Story().prepare(duration_seconds=0.1)), "json")
+    assert both.feed(bytes(Klog().boot().prepare("a")), "text").metrics()(CALLS) == 2
+
+
+def test_saved_logs_that_overlap_in_time_are_two_drivers(tmp_path):
+    extend(tmp_path / "one", Story().prepare().wait(9).hook(RUN, "b", "noop"))
+    extend(tmp_path / "other", Story().wait(1).hook(RUN, status="noop"))
+    assert replay(tmp_path / "one", tmp_path / "other")(MISSED) == 0
+
+
 @settings(max_examples=20)
 @given(seeds=st.lists(st.integers(0, 10**9), min_size=2, max_size=4))
 def test_the_counts_of_several_logs_are_the_sum_of_each(seeds):

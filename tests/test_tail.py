@@ -271,6 +271,24 @@ def test_a_text_line_that_a_crash_cut_short_is_not_joined_to_the_next(path):
     assert Reader(path).read() == TEXT[:-9] + b"<torn>\n" + TEXT
 
 
+def test_two_parts_with_a_gap_between_them_are_not_joined(path):
+    writer, reader = Writer(path), Reader(path)
+    writer.write(TEXT + TEXT[:40])
+    reader.read()
+    path.unlink()
+    path.with_suffix(".jsonl.1").write_bytes(TEXT[50:])
+    assert reader.read() == TEXT[:40] + b"<torn>\n" + TEXT[50:]
+
+
+def test_the_memory_of_files_that_are_gone_is_bounded(path, reader):
+    writer = Writer(path, keep=1)
+    for n in range(3, 200):
+        writer.rename()
+        writer.write(lines(n))
+        reader.read()
+    assert len(reader.follower.state.streams) < 70
+
+
 DATED = [
     *("events.jsonl-20270102", "events.jsonl-2027-01-02", "events.jsonl-2027010215"),
     *("events.jsonl-20270102-1798880400", "events.jsonl.20270102", "events-20270102.jsonl"),

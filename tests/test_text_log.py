@@ -6,13 +6,15 @@ import pytest
 
 from sidecar.decode.decoder import Decoder
 from sidecar.decode.events import CREATE, PREPARE, RUN, STOP
+from sidecar.decode.klog import Grammar
 from sidecar.dranet.dialect import DraNet
+from sidecar.dranet.reader import Reader
 from sidecar.dranet.run import MAX_OPEN
 from sidecar.dranet.store import MAX_PODS
 from tests.support.klog import Klog
 from tests.support.metrics import replay
 from tests.support.programs import ROOT
-from tests.support.story import Replay
+from tests.support.story import Replay, Story
 
 CALLS = "hook_calls_total"
 MISSED = "pod_attach_missed_total"
@@ -56,6 +58,11 @@ def test_a_stuck_pod_is_not_released_while_a_running_ones_stop_may_have_been_mis
     log.prepare("a").fail_sandbox("a").unprepare()
     assert log.waiting() == ["ns/a"]
     assert log.remove("b").metrics()("claims_prepared") == 1
+
+
+def test_an_unprepare_is_not_for_a_running_pod_that_was_stopped_long_before():
+    log = Klog().boot().started("b").stop("b").wait(100).prepare("a").fail_sandbox("a").unprepare()
+    assert log.metrics()("claims_prepared") == 2
 
 
 def test_of_two_stuck_pods_the_one_that_stops_retrying_was_deleted():
@@ -235,6 +242,47 @@ def test_the_decoders_memory_is_capped():
     assert len(reader.run.store.pods) <= MAX_PODS and not reader.run.store.is_complete
     assert len(reader.run.runs) == len(reader.run.stops) == MAX_OPEN
     assert len(reader.folding.value) < 2000
+
+
+def test_calls_that_wait_for_a_second_line_are_capped_and_all_count():
+    log = Klog()
+    for n in range(MAX_OPEN + 5):
+        log.wait(-0.001).create(n, second_line=False)
+    assert Replay().feed(bytes(log)).logs.view().counts.events == 5
+
+
+def test_the_memory_of_source_lines_is_capped():
+    grammar = Grammar([], ("x", print), "none.go")
+    head = "I0102 00:00:00.000000       1 any.go:"
+    grammar.read(enumerate(f"{head}{n}] noise" for n in range(10_000)), Reader())
+    assert len(grammar._by_site) < 5000
+
+
+def test_a_part_of_a_long_line_is_not_joined_across_a_gap():
+    part = b"2027-01-02T00:00:00Z stderr P I0102 00:00:00.000000       1 any.go:1] long\n"
+    assert (
+        Replay().feed(part).gap().feed(bytes(Klog().boot())).metrics()("driver_starts_total") == 1
+    )
+
+
+def test_a_text_call_that_json_takes_over_is_not_late():
+    log = Klog().say("RunPodSandbox Pod ns/a UID uid-a")
+    for line in Story(log.now).hook(RUN).lines:
+        log.raw(line.decode().strip())
+    assert log.wait(9).metrics()("hook_deadline_exceeded_total") == 0
+
+
+def test_a_request_that_never_reached_the_handler_is_not_left_open():
+    log = Klog().boot()
+    keys = 'logger="dra" requestID=1 method="/v1.DRAPlugin/NodePrepareResources"'
+    log.say(rf'"handling request" {keys} request="claims:{{namespace:\"n\" uid:\"u\" name:\"c\"}}"')
+    metrics = log.say(f'"handling request failed" err="get resource claims" {keys}').metrics()
+    assert (metrics("hooks_in_flight"), metrics(CALLS, status="failed")) == (0, 1)
+
+
+def test_a_call_across_midnight_has_its_duration():
+    metrics = Klog().wait(-0.0015).prepare("a").metrics()
+    assert metrics("hook_duration_seconds_sum") == pytest.approx(0.002)
 
 
 def test_deleted_pods_do_not_pile_up_in_the_picture_of_the_store():

@@ -111,6 +111,6 @@ def test_a_typical_node_stays_under_a_thousand_series(start, net, cluster, node,
     sidecar.write(b"".join(Node(1).run(500).lines()) + bytes(Story().event("driver_start")))
     sidecar.wait("driver_starts_total", 2)
     resource_counts = 3 * 8  # which only a real RDMA device has
-    series = len(sidecar.wait("sidecar_source_up", 6)) + resource_counts
+    series = len(sidecar.wait("sidecar_source_up", 8)) + resource_counts
     print(f"{series} series")
     assert 800 < series < 1000

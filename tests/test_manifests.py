@@ -225,7 +225,7 @@ def test_the_rendered_pod_is_scraped_over_verified_tls(driven, net, from_wheel, 
         running(*command, env=env, cwd="/", stderr=None) as sidecar,
         prometheus(tmp_path / "prometheus", [scrape]) as query,
     ):
-        until(lambda: query("sum(dranet_sidecar_source_up) == 6"))
+        until(lambda: query("sum(dranet_sidecar_source_up) == 8"))
         assert query('dranet_hook_calls_total{hook="RunPodSandbox",status="success"} == 7')
         assert query('dranet_profile_fits{profile="one-rdma"} == 1')
         assert query("dranet_sidecar_checkpoint_error == 0")

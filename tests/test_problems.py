@@ -185,6 +185,12 @@ def test_a_missed_attach_that_both_the_log_and_the_judge_see_counts_once(judge_f
     assert replay.metrics()(MISSED) == len(replay.logs.take_missed()) == 1
 
 
+def test_a_pod_that_the_judge_found_unattached_stays_so_while_the_api_is_down():
+    replay = Replay().feed(bytes(Story(facts.ago(9)).prepare()))
+    Corrector(replay.logs).apply(Corrections([facts.running()], [LACK], {}), facts.NOW)
+    assert replay.metrics(facts.ago(-60))(PROBLEM, problem="unattached") == 60
+
+
 def test_a_wait_for_the_driver_is_part_of_the_setup_time():
     story, replay = Story(facts.NOW).prepare().hook(RUN), Replay()
     replay.logs.waits_began = {"uid-a": facts.ago(77)}

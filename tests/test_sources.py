@@ -14,6 +14,7 @@ from sidecar.settings.live import LiveSettings
 from sidecar.sources.base import MAX_THREADS, Source
 from sidecar.sources.sidecar import Sidecar
 from sidecar.tail.scan import MAX_FILES
+from tests.support.klog import Klog
 from tests.support.metrics import fetch
 from tests.support.programs import ROOT, SIDECAR, sh, until
 from tests.support.recorded import recorded
@@ -113,11 +114,15 @@ def test_doctor_finds_each_fault(tmp_path):
     good = ["--events", ROOT / "schemas/examples/events.jsonl"]
     assert doctor(*good, "--state-dir", tmp_path / "new") == []
     (tmp_path / "bad.yaml").write_text("oops: 1")
-    (tmp_path / "quiet.log").write_bytes(recorded("main").replace(b'--v="4"', b'--v="1"'))
+    (tmp_path / "quiet.log").write_bytes(bytes(Klog().boot(level=1)))
+    (tmp_path / "stuck.log").write_bytes(
+        bytes(Klog(datetime.now(UTC)).wait(-99).prepare("a").fail_sandbox("a"))
+    )
     for flags, start, words in (
         (["--config", tmp_path / "bad.yaml"], "settings", "oops"),
         (["--events", tmp_path / "none"], "log files", "no such file"),
         (["--events", tmp_path / "quiet.log"], "log lines", "--v=1"),
+        (["--events", tmp_path / "stuck.log"], "pod ns/a", "RouteFailed"),
         (["--events", tmp_path / "bad.yaml"], "log lines", "not JSON"),
         ([*good, "--state-dir", tmp_path / "bad.yaml/x"], "state folder", "Not a directory"),
         ([*good, "--sysfs", tmp_path / "none"], "RDMA", "no such folder"),

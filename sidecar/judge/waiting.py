@@ -73,8 +73,8 @@ def _has_sandbox(case: Case, pod: NodePod, waiting_since: datetime) -> bool:
     """The pod's status lags behind the node, by as long as an image takes to pull."""
     logged = case.logged
     if logged and logged.phase in RUNS and not logged.is_stopped:
-        began_running = logged.attached_at or logged.missed_at
-        if began_running and began_running >= waiting_since:
+        starts = (logged.attached_at, logged.missed_at)
+        if any(start and start >= waiting_since for start in starts):
             return True
     return any(one.ready_at and one.ready_at > waiting_since for one in pod.allocations)
 

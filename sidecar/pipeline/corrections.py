@@ -12,7 +12,7 @@ from sidecar.devices.model import NodePod
 from sidecar.judge.verdict import Finding
 from sidecar.pipeline.logs import Logs
 from sidecar.track.counts import PodNote
-from sidecar.track.phases import Pod
+from sidecar.track.phases import Pod, Signal
 
 # A force-deleted pod leaves the API first, and the kubelet tears it down afterwards.
 _FORGOTTEN = timedelta(minutes=10)
@@ -40,13 +40,15 @@ class Corrector:
         self._forget_absent(corrections.pods, now)
 
     def _count_missed(self, uid: str, finding: Finding) -> None:
-        tables = [pipeline.tracker.pods.all for pipeline in self._logs.pipelines.values()]
-        known = [pod for pods in tables if (pod := pods.get(uid) or pods.get(finding.pod))]
-        if not any(pod.missed_at for pod in known):
+        tables = [pipeline.tracker.pods for pipeline in self._logs.pipelines.values()]
+        keys = (uid, finding.pod)
+        known = [(pods, pods.all[key]) for pods in tables for key in keys if key in pods.all]
+        if not any(pod.missed_at for _, pod in known):
             detail = f"{finding.cause} (devices: {', '.join(finding.devices)})"
             self._logs.count_missed(PodNote(finding.pod, finding.since, 0.0, detail))
-        for pod in known:
+        for pods, pod in known:
             pod.missed_at = pod.missed_at or finding.since  # so that its log does not count it
+            pods.signal(pod, Signal.SANDBOX_EXISTS, finding.since)
 
     def _forget_absent(self, listed: Sequence[NodePod], now: datetime) -> None:
         names = {name for pod in listed for name in (pod.uid, pod.name, *pod.claims)}

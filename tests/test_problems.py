@@ -8,12 +8,16 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
+from msgspec import structs
 
 from sidecar.api import objects, pods
+from sidecar.api.client import ApiError
 from sidecar.decode.events import CREATE, RUN, STOP
 from sidecar.judge.verdict import Finding, Trouble
 from sidecar.metrics.problems import MAX_PROBLEMS
 from sidecar.pipeline.corrections import Corrections, Corrector
+from sidecar.settings.live import LiveSettings
+from sidecar.sources.details import DetailsSource, Wanted
 from tests.support import facts
 from tests.support.cluster import device, resource_slice, thing
 from tests.support.klog import Klog
@@ -116,6 +120,23 @@ def test_a_waiting_pod_is_explained_by_its_event(watch, cluster, pod):
         assert r"\x1b[2J" in shown and "\x1b" not in shown
     cluster.delete_pod(pod)
     assert sidecar.wait(PROBLEM, None)("pods_waiting_for_network") == 0
+
+
+def test_an_account_that_may_not_list_events_still_writes_them(cluster, node, tmp_path):
+    account = f"system:serviceaccount:default:{node}"
+    cluster.kubectl("create", "serviceaccount", node)
+    cluster.kubectl("create", "role", node, "--verb=create", "--resource=events")
+    cluster.kubectl("create", "rolebinding", node, "--role", node, "--user", account)
+    (tmp_path / "token").write_text(cluster.kubectl("create", "token", node).strip())
+    flags = {"kubeconfig": str(cluster.kubeconfig_for(tmp_path / "token")), "node_name": node}
+    source = DetailsSource(LiveSettings(None, flags))
+    waiting = structs.replace(facts.pending(), waiting_since=datetime(2020, 1, 1, tzinfo=UTC))
+    lack = structs.replace(LACK, pod=f"default/{node}")
+    source.want(Wanted([waiting], frozenset({waiting.uid}), [lack]))
+    until(lambda: cluster.kubectl("auth", "can-i", "create", "events", f"--as={account}"))
+    with pytest.raises(ApiError, match="cannot list"):
+        list(source.snapshots())
+    assert len(our_events(cluster, node)) == 1
 
 
 def test_the_driver_is_down_once_its_socket_has_gone(start, tmp_path, monkeypatch):

@@ -71,11 +71,12 @@ class DetailsSource(ApiSource[Mapping[str, PodDetails]]):
             if uids:  # none may only mean that the pods' source is down
                 self._known = {uid: one for uid, one in self._known.items() if uid in uids}
                 self._warned = self._warned & uids
-            for pod in filter(self._is_due, self._wanted.pods):
-                self._known = self._known | {pod.uid: self._read(client, pod)}
-                yield self._known
+            # These first: DraNet's own role may create Events, even where ours is not applied yet.
             for finding in self._unwarned():
                 self._warn(client, finding)
+                yield self._known
+            for pod in filter(self._is_due, self._wanted.pods):
+                self._known = self._known | {pod.uid: self._read(client, pod)}
                 yield self._known
             client.close()
             yield self._known

@@ -95,6 +95,11 @@ class EventsSource(Source[bool]):
             yield True
             rescan = self._waker.wait(max(0.0, next_tick - time.monotonic()))
 
+    @property
+    def is_catching_up(self) -> bool:
+        """Whether the judge has yet to get its first copy, from a log that can be read."""
+        return self.log is None and self.error is None
+
     def pause(self, seconds: float) -> None:
         self._waker.wait(seconds)
 

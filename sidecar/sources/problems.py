@@ -59,6 +59,8 @@ class Problems:
             self._tell_of_driver(verdict)
             if self._details and not self._devices.pods.tried.is_set():
                 return None  # the log's verdicts may be stale, and the API is about to say
+            if self._events.is_catching_up:
+                verdict.missed = []  # the log may yet clear a pod, and a count cannot be taken back
             self._tell_of_waits(verdict)
             self._ask_api(facts, verdict)
             self._correct_log(facts, verdict)

@@ -71,7 +71,7 @@ class Sidecar:
         """Whether each source has answered or failed, and the judge has no question open."""
         if not all(source.tried.is_set() for source in self.sources):
             return False
-        if self.events and self.events.up and self.events.log is None:
+        if self.events and self.events.is_catching_up:
             return False
         return self.problems is None or self.problems.has_all_answers()
 

@@ -68,10 +68,13 @@ def test_nothing_that_was_served_falls_after_a_kill_that_also_loses_the_log(star
     story.start("RunPodSandbox", "b")
     sidecar = start(state_dir=tmp_path / "state", deadlines={"RunPodSandbox": 0.3})
     sidecar.write(bytes(story))
-    served = sidecar.wait("hook_deadline_exceeded_total", 1).counters()
+    sidecar.wait("hook_deadline_exceeded_total", 1)
+    sidecar.write(bytes(Story(story.now).hook("StopPodSandbox", "c", took=3)))
+    served = sidecar.wait("hook_deadline_exceeded_total", 2).counters()
     sidecar.kill()
     sidecar.events.unlink()
-    after = sidecar.start().wait(EVENTS, 6)
+    sidecar.start()
+    after = until(lambda: (found := sidecar.scrape())(EVENTS) is not None and found)
     assert {key: value for key, value in served.items() if after[key] < value} == {}
 
 

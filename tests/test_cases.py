@@ -43,6 +43,13 @@ def test_the_counts_on_a_real_node_are_the_drivers_own():
 def test_a_pod_that_the_runtime_started_while_the_driver_was_frozen():
     assert replay(CASES / "real-nri-timeout.log.gz")("driver_runtime_disconnects_total") == 1
     assert names(summary("real-nri-timeout.log.gz")["missed_pods"]) == ["default/slow2"]
+    drawn = sh(SIDECAR, "report", CASES / "real-nri-timeout.log.gz", "--pod", "default/slow2")
+    assert "Started without its network" in drawn.stdout
+
+
+def test_a_pod_is_found_by_the_name_that_its_metric_has():
+    (sample,) = replay(CASES / "held-events.log").matching("pod_problem_seconds")
+    assert len(summary("held-events.log", "--pod", sample.labels["pod"])["steps"]) == 3
 
 
 def test_a_pod_that_started_while_the_driver_was_down():

@@ -123,7 +123,8 @@ def test_waiting(row):
 def test_unattached(row):
     given_facts, reason, age = row
     assert problems(given_facts) == [("unattached", reason, age)]
-    assert len(judge(given_facts).missed) == 1
+    verdict = judge(given_facts)
+    assert (len(verdict.missed), len(verdict.lost)) == ((0, 1) if age == 40 else (1, 0))
 
 
 @table(
@@ -148,6 +149,8 @@ def test_unattached(row):
     log_has_a_gap=facts(running(), log=log(102, prepared)),
     log_is_wrong=facts(running(), log=log(102, missed)),
     deleted=facts(log=log(70, bad_sandbox), departed=frozenset({"uid-a"})),
+    deleted_and_api_down=facts(pods=None, log=log(70, bad_sandbox), departed=frozenset({"uid-a"})),
+    stalled_and_events_not_read_yet=facts(pending(), details={}, log=log(99, prepared)),
     deleted_before_we_started=facts(log=log(500, bad_sandbox)),
     kernel_is_late=facts(running(20), links=link("host", age=18)),
     link_just_came_back=facts(running(), links=link("host", returned=5)),
@@ -195,7 +198,8 @@ def test_a_problem_names_its_pod_device_and_cause():
     listens_with_no_slice=({"has_slices": False}, True),
     socket_gone=(DOWN, False),
     never_came=({"socket": Socket.ABSENT, "has_slices": False}, False),
-    in_another_namespace=({"socket": Socket.ABSENT}, True),
+    slice_not_yet_deleted=({"socket": Socket.ABSENT}, False),
+    path_not_known=({"socket": Socket.ABSENT, "driver": "other.example.com"}, None),
     out_of_sight=({"socket": Socket.OUT_OF_SIGHT}, True),
     nothing_tells=({"socket": None, "has_slices": False}, None),
     last_words=({"socket": None, "log": Log((), ago(5), "no")}, False),

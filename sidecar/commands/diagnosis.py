@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sidecar.api import client
+from sidecar.judge.notices import CNI_FAILED
 from sidecar.judge.verdict import DRIVER_DOWN, Finding, Trouble, Verdict
+from sidecar.judge.waiting import IN_PROGRESS
 from sidecar.logs import printable
 from sidecar.report.text import duration
 from sidecar.settings.live import LiveSettings
@@ -25,12 +27,12 @@ def report(config: str | None, flags: Mapping[str, Any]) -> int:
     if verdict.driver_up is False:
         _fail("driver", f"it is down: {verdict.driver_evidence}", _DRIVER_FIX)
     elif verdict.driver_up:
-        print("ok    driver: it serves the kubelet")
+        print(f"ok    driver: {verdict.driver_evidence}")
     for one in verdict.problems:
         age = duration(one.age(datetime.now(UTC)))
         devices = f" ({', '.join(one.devices)})" if one.devices else ""
         what = f"{one.trouble} for {age}{devices}: {one.reason}: {one.cause}"
-        _fail(f"pod {one.pod}", what, _fix(one))
+        _fail(f"pod {one.pod}" if one.is_named else one.pod, what, _fix(one))
     if not verdict.problems:
         print("ok    pods: none lacks its network")
     return len(verdict.problems) + (verdict.driver_up is False)
@@ -57,4 +59,8 @@ def _fix(problem: Finding) -> str:
         return "delete the pod, so that it is set up again"
     if problem.reason == DRIVER_DOWN:
         return "once the driver runs, the kubelet tries again within 90 s"
-    return "mend that cause, and the kubelet tries again; `report --pod` shows each try"
+    if problem.reason == IN_PROGRESS:
+        return "see `kubectl describe pod`, and whether the driver hangs in that call"
+    if problem.reason == CNI_FAILED:
+        return "this is the cluster's CNI plugin, not the driver; see that plugin's log"
+    return "mend that cause, and the kubelet tries again; `kubectl describe pod` shows each try"

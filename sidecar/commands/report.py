@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import msgspec
 
@@ -67,11 +68,16 @@ def _timeline(
     files: Sequence[str], settings: Settings, pod: str, window: Window
 ) -> timeline.Timeline:
     logs = Logs(settings)
-    saved.read(files, logs, new_history=lambda: History(lambda name: name == pod))
-    found = timeline.assemble(pod, logs.histories(), window)
+    saved.read(files, logs, new_history=lambda: History(partial(_is_meant, pod)))
+    found = timeline.assemble(pod, logs.histories(), logs.take_missed(), window)
     if not found.steps:
-        raise UserError(f"no calls for {pod} here; give NAMESPACE/NAME, a UID or a claim")
+        raise UserError(f"no calls for {pod} here; give NAMESPACE/NAME, a UID or NAMESPACE/CLAIM")
     return found
+
+
+def _is_meant(asked: str, name: str) -> bool:
+    """Metrics call a pod that has no known name `claim/NAME`, without the namespace."""
+    return name == asked or (asked.startswith("claim/") and name.endswith(asked[len("claim") :]))
 
 
 def _summary(files: Sequence[str], settings: Settings, window: Window) -> Summary:

@@ -53,7 +53,7 @@ def gather(facts: Facts) -> Iterator[Case]:
     for logged in facts.log.pods if facts.log else ():
         case = cases.get(logged.key) or _by_names(logged, by_name)
         if case is None:
-            if facts.pods is not None and not _api_may_be_late(logged, facts):
+            if _is_gone(logged, facts):
                 continue
             case = cases[logged.key] = Case()
         if case.logged is None or _gravity(logged) > _gravity(case.logged):
@@ -77,10 +77,11 @@ def _by_names(logged: LoggedPod, by_name: dict[str, Case]) -> Case | None:
     return next((by_name[name] for name in names if name in by_name), None)
 
 
-def _api_may_be_late(logged: LoggedPod, facts: Facts) -> bool:
-    if logged.key in facts.departed or logged.may_be_deleted:
-        return False
-    return facts.now - logged.last < _FRESH
+def _is_gone(logged: LoggedPod, facts: Facts) -> bool:
+    """Of a pod that the API does not list."""
+    if logged.key in facts.departed:
+        return True
+    return facts.pods is not None and (logged.may_be_deleted or facts.now - logged.last >= _FRESH)
 
 
 def _gravity(logged: LoggedPod) -> tuple[bool, bool, datetime]:

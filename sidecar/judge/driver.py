@@ -8,6 +8,7 @@ That there are no slices proves nothing, as a driver with no devices publishes n
 from collections.abc import Iterable
 from datetime import timedelta
 
+from sidecar.dranet import DRIVER
 from sidecar.judge.case import Case
 from sidecar.judge.facts import Facts, Socket
 from sidecar.judge.notices import Blame
@@ -17,17 +18,21 @@ _COMPLAINT_HOLDS = timedelta(seconds=120)  # the kubelet tries again within this
 
 
 def is_up(facts: Facts, cases: Iterable[Case]) -> tuple[bool | None, str]:
-    """The answer, or None if nothing tells, and the evidence for a no."""
+    """The answer, or None if nothing tells, and the evidence."""
     last_words = facts.log.last_words if facts.log else None
     if facts.socket is Socket.OPEN:
-        return True, ""
+        return True, "its socket for the kubelet is open"
     if last_words:
         return False, f"its last words were: {last_words}"
-    if facts.socket is Socket.CLOSED or (facts.socket is Socket.ABSENT and not facts.has_slices):
+    # Another driver than DraNet may have its socket at a path that we do not know.
+    is_missed = facts.socket is Socket.ABSENT and (facts.driver == DRIVER or not facts.has_slices)
+    if facts.socket is Socket.CLOSED or is_missed:
         return False, "nothing listens on its socket for the kubelet"
     if complaint := _complaint(facts, cases):
         return False, f"the kubelet says: {complaint}"
-    return (True if facts.has_slices else None), ""
+    if facts.has_slices and facts.socket is not Socket.ABSENT:
+        return True, "it has a slice; the kubelet's sockets cannot be seen from here"
+    return None, ""
 
 
 def _complaint(facts: Facts, cases: Iterable[Case]) -> str | None:

@@ -25,11 +25,11 @@ def judge(facts: Facts) -> Verdict:
             verdict.unexplained.add(case.pod.uid)
         if wait := waiting.wait_of(case, facts, verdict.driver_up):
             verdict.waits.append(wait)
-            if wait.age(facts.now) >= GRACE_SECONDS:
+            if wait.age(facts.now) >= GRACE_SECONDS and not waiting.is_unproven(wait, case, facts):
                 verdict.problems.append(wait)
         elif lack := unattached.lack_of(case, facts, reports_status):
             verdict.problems.append(lack)
-            verdict.missed.append(lack)
+            (verdict.lost if unattached.is_loss(lack, case) else verdict.missed).append(lack)
         elif late := unattached.late_attach_of(case, facts):
             verdict.missed.append(late)
     verdict.claims_prepared = len(prepared)

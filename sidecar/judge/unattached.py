@@ -54,7 +54,14 @@ def lack_of(case: Case, facts: Facts, reports_status: bool) -> Finding | None:
         return None
     reason = min(reasons.values(), key=list(_CAUSES).index)
     since = max([pod.sandbox_ready, *_returns(facts.links, reasons)])
-    return case.finding(Trouble.UNATTACHED, since, reason, _CAUSES[reason], tuple(reasons))
+    cause = _CAUSES[reason] if since == pod.sandbox_ready else "its link has come back to the host"
+    return case.finding(Trouble.UNATTACHED, since, reason, cause, tuple(reasons))
+
+
+def is_loss(lack: Finding, case: Case) -> bool:
+    """Whether it began after the pod had started, which is no missed attach."""
+    sandbox_ready = case.pod.sandbox_ready if case.pod else None
+    return lack.reason == ON_HOST and lack.since != sandbox_ready
 
 
 def late_attach_of(case: Case, facts: Facts) -> Finding | None:

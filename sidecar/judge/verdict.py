@@ -38,6 +38,7 @@ class Verdict(Struct):
     problems: list[Finding] = []  # the oldest first
     waits: list[Finding] = []  # likewise; with the waits that are too young to be problems
     missed: list[Finding] = []  # pods that started without a device, even if they have it now
+    lost: list[Finding] = []  # pods that were seen to have a device, and lack it now
     claims_prepared: int = 0
     driver_up: bool | None = None
     driver_evidence: str = ""

@@ -37,7 +37,8 @@ def wait_of(case: Case, facts: Facts, driver_up: bool | None) -> Finding | None:
         return None
     if any(reading.stage is Stage.VOLUME for reading in case.readings):
         since = _first_sign(case, since)
-    if driver_up is False and pod.allocations and _events_were_tried(case, facts):
+    # Until its Events are read it may be waiting for a volume, unless the log is past that.
+    if driver_up is False and pod.allocations and (logged or not _events_are_awaited(case, facts)):
         return case.finding(Trouble.WAITING, since, DRIVER_DOWN, "the driver is not running")
     if latest:
         return case.finding(Trouble.WAITING, since, latest.reason, latest.cause)
@@ -45,6 +46,11 @@ def wait_of(case: Case, facts: Facts, driver_up: bool | None) -> Finding | None:
         return None
     has_failed = logged.error or any(one.blame is Blame.OURS for one in case.readings)
     return _by_log(case, logged, min(since, logged.began) if has_failed else logged.began)
+
+
+def is_unproven(wait: Finding, case: Case, facts: Facts) -> bool:
+    """A stalled set-up is not blamed on the network before its Events have been read."""
+    return wait.reason == IN_PROGRESS and needs_events(case) and _events_are_awaited(case, facts)
 
 
 def needs_events(case: Case) -> bool:
@@ -104,8 +110,6 @@ def _first_sign(case: Case, waiting_since: datetime) -> datetime:
     return max(waiting_since, min(signs, default=waiting_since))
 
 
-def _events_were_tried(case: Case, facts: Facts) -> bool:
-    """Until then it may be waiting for a volume, unless the log shows it to be past that."""
-    is_past_volumes = case.logged is not None and case.logged.phase in WAITS
+def _events_are_awaited(case: Case, facts: Facts) -> bool:
     were_read = case.details is not None and case.details.notices_read_at is not None
-    return is_past_volumes or facts.details is None or were_read
+    return facts.details is not None and not were_read

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _TABLE = Path("/proc/net/unix")
-_KUBELET = b"/device-plugins/kubelet.sock"
+_KUBELETS = (b"/kubelet.sock", b"/pod-resources/")
 
 
 class Sockets(NamedTuple):
@@ -25,4 +25,6 @@ def read(driver: str) -> Sockets:
         f"/plugins_registry/{driver}-",
         f"/plugins_registry/{driver}.sock",
     )
-    return Sockets(any(place.encode() in table for place in places), _KUBELET in table)
+    return Sockets(
+        any(place.encode() in table for place in places), any(place in table for place in _KUBELETS)
+    )

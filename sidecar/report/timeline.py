@@ -7,6 +7,7 @@ from msgspec import Struct
 from sidecar.logs import printable
 from sidecar.pipeline.window import Window
 from sidecar.report.text import clip, duration, moment, wrapped
+from sidecar.track.counts import PodNote
 from sidecar.track.history import History, Step
 
 _DRIVER_STARTED = "(driver started)"
@@ -18,15 +19,20 @@ class Timeline(Struct):
     pod: str
     uids: list[str]
     steps: list[Step]
+    missed: list[PodNote]
 
 
-def assemble(name: str, histories: Iterable[History], window: Window) -> Timeline:
+def assemble(
+    name: str, histories: Iterable[History], missed: Iterable[PodNote], window: Window
+) -> Timeline:
     """The wanted pods' steps, with any start of their driver that fell among them."""
     uids = set()
+    labels = set()
     steps: list[Step] = []
     for history in histories:
         pods = history.wanted()
         uids |= {pod.uid for pod in pods if pod.uid}
+        labels |= {pod.label for pod in pods}
         own = [step for pod in pods for step in pod.steps]
         if own:
             first = min(step.start for step in own)
@@ -34,7 +40,9 @@ def assemble(name: str, histories: Iterable[History], window: Window) -> Timelin
             starts = (time for time in history.driver_starts if first <= time <= last)
             steps += [*own, *(Step(_DRIVER_STARTED, time, None, "") for time in starts)]
     steps = [step for step in steps if window.holds(step.start)]
-    return Timeline(name, sorted(uids), sorted(steps, key=lambda step: step.start))
+    steps.sort(key=lambda step: step.start)
+    notes = [note for note in missed if note.pod in labels | uids and window.holds(note.time)]
+    return Timeline(name, sorted(uids), steps, notes)
 
 
 def render(timeline: Timeline, width: int = 80) -> str:
@@ -45,6 +53,9 @@ def _lines(timeline: Timeline, width: int) -> Iterator[str]:
     origin = timeline.steps[0].start
     yield printable(f"{timeline.pod}, from {moment(origin)}")
     yield from (printable(f"UID {uid}") for uid in timeline.uids)
+    for note in timeline.missed:
+        yield f"Started without its network, seen at {moment(note.time)}"
+        yield from wrapped(note.detail, width)
     yield ""
     yield f"{'AT':>8}  {'CALL':24}{'STATUS':8}{'TOOK':>7}"
     # Each row's real start and length, and its place on an axis whose long waits are cut short.

@@ -36,7 +36,9 @@ def _problems(verdict: Verdict, now: datetime) -> str:
         parts.append(f'<p class="down">The driver is down: {_safe(verdict.driver_evidence)}')
     if verdict.problems:
         rows = "".join(_problem(one, now) for one in verdict.problems[:MAX_PROBLEMS])
-        parts.append(f"<table><tr><th>Pod<th>Problem<th>For<th>Devices<th>Cause{rows}</table>")
+        parts.append(
+            f"<table><tr><th>Pod<th>Problem<th>For<th>Device or claim<th>Cause{rows}</table>"
+        )
     elif not verdict.knows_pods:
         parts.append('<p class="off">Not known: neither the log nor the API can be read.')
     else:
@@ -45,9 +47,10 @@ def _problems(verdict: Verdict, now: datetime) -> str:
 
 
 def _problem(one: Finding, now: datetime) -> str:
+    held = ", ".join(one.devices or one.claims)
     return (
         f'<tr><td>{_safe(one.pod)}<td class="down">{one.trouble}<td>{text.duration(one.age(now))}'
-        f"<td>{_safe(', '.join(one.devices))}<td><b>{_safe(one.reason)}</b>: {_safe(one.cause)}"
+        f"<td>{_safe(held)}<td><b>{_safe(one.reason)}</b>: {_safe(one.cause)}"
     )
 
 

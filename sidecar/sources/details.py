@@ -18,7 +18,7 @@ from msgspec import structs
 from sidecar.api import events, pods
 from sidecar.api.client import Client
 from sidecar.devices.model import NodePod, PodDetails
-from sidecar.judge.unattached import STATUS_SETTLES
+from sidecar.judge.unattached import LATE, STATUS_SETTLES
 from sidecar.judge.verdict import Finding
 from sidecar.logs import printable
 from sidecar.metrics.families import Family
@@ -120,9 +120,10 @@ class DetailsSource(ApiSource[Mapping[str, PodDetails]]):
 
     def _warn(self, client: Client, finding: Finding) -> None:
         assert finding.uid
-        devices = ", ".join(finding.devices) or "device"
+        devices = ", ".join(finding.devices)
+        verb = "started" if finding.reason == LATE else "runs"
         message = printable(
-            f"The pod started without its {self.settings.driver} {devices}: {finding.cause}. "
+            f"The pod {verb} without its {self.settings.driver} device {devices}: {finding.cause}. "
             "Delete the pod to have it set up again."
         )
         events.warn(client, self.node, finding.pod, finding.uid, NOT_ATTACHED, message)

@@ -47,6 +47,7 @@ class Problems:
         self._details = details
         self._lock = threading.Lock()
         self._listed_at: dict[str, datetime] = {}  # when the API last had each pod
+        self._departed: frozenset[str] = frozenset()
         self._waits: dict[str, tuple[datetime, datetime]] = {}  # since when, and last seen
         self._told: set[tuple[str, str]] = set()
         self._driver_was_up: bool | None = None
@@ -60,8 +61,10 @@ class Problems:
             if self._details and not self._devices.pods.tried.is_set():
                 return None  # the log's verdicts may be stale, and the API is about to say
             if self._events.is_catching_up:
-                verdict.missed = []  # the log may yet clear a pod, and a count cannot be taken back
-            self._tell_of_waits(verdict)
+                # The log may yet clear a pod, and neither a count nor an Event can be taken back.
+                verdict.missed = []
+                verdict.lost = []
+            self._tell_of_pods(verdict)
             self._ask_api(facts, verdict)
             self._correct_log(facts, verdict)
             return verdict
@@ -75,23 +78,25 @@ class Problems:
         pods = self._devices.pods.snapshot
         slices = self._devices.slices.snapshot
         details = self._details
+        if pods is not None:
+            self._note_departures(pods, now)
         return Facts(
             now,
             self._settings.current.driver,
             log=self._events.log if self._events.up else None,
             pods=pods,
-            departed=self._departed(pods, now),
+            departed=self._departed,
             details=None if details is None or details.error else details.snapshot or {},
             links=self._links.host_links if self._settings.current.links.move_into_pods else None,
             has_slices=None if slices is None else bool(slices),
             socket=self._sockets.snapshot,
         )
 
-    def _departed(self, pods: Sequence[NodePod] | None, now: datetime) -> frozenset[str]:
-        listed = dict.fromkeys((pod.uid for pod in pods or ()), now)
+    def _note_departures(self, pods: Sequence[NodePod], now: datetime) -> None:
+        listed = dict.fromkeys((pod.uid for pod in pods), now)
         recent = {uid: at for uid, at in self._listed_at.items() if now - at < _REMEMBERED}
         self._listed_at = recent | listed
-        return frozenset(recent.keys() - listed.keys())
+        self._departed = frozenset(recent.keys() - listed.keys())
 
     def _tell_of_driver(self, verdict: Verdict) -> None:
         if verdict.driver_up is False and self._driver_was_up is not False:
@@ -100,17 +105,20 @@ class Problems:
             log.info("the driver is up")
         self._driver_was_up = verdict.driver_up
 
-    def _tell_of_waits(self, verdict: Verdict) -> None:
+    def _tell_of_pods(self, verdict: Verdict) -> None:
         """A missed attach is logged where it is counted, which is once."""
         waits = [one for one in verdict.problems if one.trouble is Trouble.WAITING]
         for wait in waits:
             if _key(wait) not in self._told:
                 log.warning("pod %s waits for its network (%s): %s", *_key(wait), wait.cause)
-        self._told = {_key(wait) for wait in waits}
+        for loss in verdict.lost:
+            if _key(loss) not in self._told:
+                log.warning("pod %s has lost %s: %s", loss.pod, ", ".join(loss.devices), loss.cause)
+        self._told = {_key(one) for one in waits + verdict.lost}
 
     def _ask_api(self, facts: Facts, verdict: Verdict) -> None:
         if self._details:
-            warnings = verdict.missed if self._settings.current.pod_events else ()
+            warnings = verdict.missed + verdict.lost if self._settings.current.pod_events else ()
             wanted = Wanted(facts.pods or (), frozenset(verdict.unexplained), warnings)
             self._details.want(wanted)
 

@@ -25,6 +25,7 @@ class Step(Struct, gc=False):
 
 class PodHistory(Struct, gc=False):
     uid: str | None = None
+    label: str = ""
     is_wanted: bool = False
     steps: list[Step] = []
 
@@ -93,6 +94,7 @@ class History:
             has_uid = key != name and (pod is None or pod.is_identified)
             history = PodHistory(key if has_uid else None)
             self._pods[key] = history
+        history.label = name or key
         history.is_wanted = history.is_wanted or self._any_wanted(key, name, *names)
         return history
 

@@ -97,7 +97,7 @@ def test_from_the_driver_to_promql(start, net, cluster, node, go_driver, tmp_pat
         until(all_have_data)
 
 
-def test_a_typical_node_stays_under_a_thousand_series(start, net, cluster, node, tmp_path):
+def test_a_typical_node_stays_under_1500_series(start, net, cluster, node, tmp_path):
     nics = []
     for n in range(8):
         add_rdma_device(tmp_path, f"mlx5_{n}")
@@ -113,4 +113,4 @@ def test_a_typical_node_stays_under_a_thousand_series(start, net, cluster, node,
     resource_counts = 3 * 8  # which only a real RDMA device has
     series = len(sidecar.wait("sidecar_source_up", 8)) + resource_counts
     print(f"{series} series")
-    assert 800 < series < 1000
+    assert 800 < series < 1500

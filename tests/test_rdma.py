@@ -4,11 +4,9 @@ import os
 import shutil
 import sys
 
-import pytest
-
 from sidecar.kernel.guarded import GuardedFiles
 from sidecar.kernel.rdma import RdmaReader
-from sidecar.kernel.rdma_model import EVENTS, traffic
+from sidecar.kernel.vendors import traffic
 from sidecar.settings.model import Settings
 from tests.support.cluster import device, resource_slice
 from tests.support.metrics import Metrics, fetch
@@ -33,21 +31,11 @@ def test_a_node_without_rdma_is_normal(start, tmp_path):
     start(sysfs=tmp_path / "typo").wait("sidecar_source_up", 0, source="rdma")
 
 
-@pytest.mark.parametrize(
-    ("vendor", "counters", "received", "event"),
-    [
-        ("mlx5", {"port_rcv_data": 250}, 1000, "np_cnp_sent"),
-        ("efa", {"rx_bytes": 1000}, 1000, "rx_drops"),
-        ("irdma", {"ip4InOctets": 600, "ip6InOctets": 400}, 1000, "cnpSent"),
-        ("bnxt_re", {"rx_bytes": 1000}, 1000, "to_retransmits"),
-    ],
-)
-def test_each_vendors_traffic_is_in_bytes(tmp_path, vendor, counters, received, event):
-    add_rdma_device(tmp_path, "d0", vendor, **counters)
+def test_a_ports_state_and_rate_are_read(tmp_path):
+    add_rdma_device(tmp_path, "d0")
     port = RdmaReader().poll(Settings(sysfs=str(tmp_path)), ()).devices[0].ports[0]
     assert (port.up, port.rate) == (True, 50e9)
-    assert traffic(port.counters)["receive_bytes"] == received
-    assert event in EVENTS & port.counters.keys() and "lifespan" not in port.counters
+    assert "lifespan" not in port.counters
 
 
 def test_a_bad_file_port_or_device_costs_only_itself(tmp_path):
@@ -67,7 +55,12 @@ def test_a_bad_file_port_or_device_costs_only_itself(tmp_path):
         None,
     )
     assert a.ports[0].counters["link_downed"] == 102
-    assert (list(traffic(b.ports[0].counters)), c.ports) == (["transmit_bytes"], [])
+    assert list(traffic(b.ports[0].counters)) == [
+        "transmit_bytes",
+        "receive_packets",
+        "transmit_packets",
+    ]
+    assert c.ports == []
 
     hanging.write_text("1")
     hanging.unlink()

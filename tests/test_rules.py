@@ -74,10 +74,18 @@ CASES = {
     "DranetDevicesMissing": ([{"devices_missing": "1x30"}], [{"devices_missing": "0x28 1 1"}]),
     "DranetRdmaPortDown": ([{PORT: "1x5 0x25"}], [{PORT: "0x30"}, {PORT: "1x28 0 0"}]),
     "DranetRdmaPortErrors": (
-        [{'rdma_port_events_total{counter="symbol_error"}': "0+600x30"}],
+        [
+            {'rdma_port_events_total{counter="symbol_error"}': "0+600x30"},
+            {'rdma_port_events_total{counter="unresponsive_remote_events"}': "0+600x30"},
+            {'rdma_port_events_total{counter="CRC errors"}': "0+600x30"},
+        ],
         [
             {'rdma_port_events_total{counter="np_cnp_sent"}': "0+600x30"},
             {'rdma_port_events_total{counter="cnpSent"}': "0+600x30"},
+            {'rdma_port_events_total{counter="retrans_bytes"}': "0+600x30"},
+            {'rdma_port_events_total{counter="req_cqe_flush_error"}': "0+600x30"},
+            {'rdma_port_events_total{counter="rx_rdma_ecn_pkts"}': "0+600x30"},
+            {'rdma_port_events_total{counter="an_unknown_error"}': "0+600x30"},
         ],
     ),
     "DranetSidecarBlind": (

@@ -129,9 +129,31 @@ spec:
             summary: "Port {{ $labels.port }} of {{ $labels.rdma_device }} went down on {{ $labels.node }}."
             runbook: docs/runbook.md#dranetrdmaportdown
         - alert: DranetRdmaPortErrors
-          expr: |
-            sum without (counter) (rate(dranet_rdma_port_events_total{
-              counter!~"port_xmit_wait|.*cnp.*|np_ecn_marked_roce_packets|RxECNMrkd"}[5m])) > 1
+          # The counters that sidecar/kernel/vendors calls faults, and a few retransmit and workload
+          # counters. A list, since many others rise on a healthy node. A test keeps it complete.
+          expr: "sum without (counter) (rate(dranet_rdma_port_events_total{counter=~\"\
+            bad_resp_err|completer_retry_err|CRC errors|duplicate_request|\
+            excessive_buffer_overrun_errors|general_hw_error|impaired_remote_conn_events|\
+            implied_nak_seq_err|InOptErrors|InProtoErrors|ip4InDiscards|ip4InTruncatedPkts|\
+            ip4OutNoRoutes|ip6InDiscards|ip6InTruncatedPkts|ip6OutNoRoutes|link_downed|\
+            link_error_recovery|local_ack_timeout_err|local_link_integrity_errors|\
+            max_retry_exceeded|Nak Sequence Error|Nak Sequence Error Implied|oos_drop_count|\
+            out_of_buffer|out_of_seq_request|out_of_sequence|packet_seq_err|\
+            port_rcv_constraint_errors|port_rcv_errors|port_rcv_remote_physical_errors|\
+            port_xmit_constraint_errors|port_xmit_discards|RcDupRew|RcSeqNak|RcTimeOut|\
+            rcvd_rnr_err|rcvd_seq_err|rdma_read_wr_err|RdmaSeq|req_cqe_error|\
+            req_rx_impl_nak_seq_err|req_rx_pkt_seq_err|req_transport_retries_exceeded|\
+            req_tx_retry_excd_err|requester_implicit_nak|requester_oos_nak|\
+            requester_readresp_psn_mismatch|requester_retries_exceeded|requester_timeout|\
+            res_rx_pci_err|res_tx_pci_err|resp_cqe_error|resp_tx_pkt_seq_err|\
+            responder_dup_request|responder_oos|retry_exceeded_err|retry_rnr_exceeded_err|\
+            rnr_nak_retry_err|rnr_naks_rcvd|roce_adp_retrans|rq_num_dup|rq_num_oos|RTO|rx_drops|\
+            rx_err_pkt|rx_icrc_encapsulated|rx_out_of_buffer|rx_rdma_mtu_discard_pkts|\
+            rx_roce_discards|rx_roce_errors|rxVlanErrors|send_err|send_rnr_err|seq_err_naks_rcvd|\
+            SeqNak|sq_num_oos|sq_num_to|sq_num_tree|symbol_error|tcpInProtoErrors|tcpRetransSegs|\
+            to_retransmits|tx_err_pkt|tx_rdma_ack_timeout|tx_roce_discards|tx_roce_errors|\
+            unrecoverable_err|unresponsive_remote_events\
+            \"}[5m])) > 1"
           for: 15m
           labels: {severity: warning}
           annotations:

@@ -7,8 +7,9 @@ import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from sidecar.kernel import vendors
 from sidecar.kernel.netlink import Netlink, attribute, attributes, each_attribute, number, text
-from sidecar.kernel.rdma_model import WANTED, Port, RdmaDevice
+from sidecar.kernel.rdma_model import Port, RdmaDevice
 from sidecar.kernel.rdma_sysfs import ACTIVE
 
 # From rdma/rdma_netlink.h.
@@ -54,7 +55,7 @@ def _device(socket: Netlink, values: dict[int, bytes], with_counters: bool) -> R
                 request = which + attribute(_PORT_INDEX, struct.pack("I", index))
                 nested = attributes(socket.get(_STAT_GET, request)).get(_COUNTERS, b"")
                 counters = _table(nested, _COUNTER_NAME, _COUNTER_VALUE)
-                port.counters = {name: value for name, value in counters.items() if name in WANTED}
+                port.counters = {name: counters[name] for name in vendors.wanted(counters)}
         device.ports.append(port)
     return device
 

@@ -4,8 +4,9 @@ import os
 import re
 
 from sidecar.errors import UserError
+from sidecar.kernel import vendors
 from sidecar.kernel.guarded import Read
-from sidecar.kernel.rdma_model import WANTED, Port, RdmaDevice
+from sidecar.kernel.rdma_model import Port, RdmaDevice
 
 _RATE = re.compile(r"(\d+(?:\.\d+)?) Gb/sec")
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d")
@@ -42,19 +43,21 @@ def _device(folder: str, name: str, read: Read) -> RdmaDevice:
 def _port(folder: str, number: str, read: Read) -> Port:
     state = _integer((read(f"{folder}/state") or "").partition(":")[0])
     rate = _RATE.match(read(f"{folder}/rate") or "")
-    counters = {
-        name: _integer(read(f"{folder}/{kind}/{name}"))
-        for kind in ("hw_counters", "counters")
-        for name in _names(f"{folder}/{kind}")
-        if name in WANTED
-    }
     return Port(
         number,
         None if state is None else state == ACTIVE,
         float(rate[1]) * 1e9 / 8 if rate else None,
         read(f"{folder}/link_layer"),
-        counters=counters,
+        counters=_counters(folder, read),
     )
+
+
+def _counters(folder: str, read: Read) -> dict[str, int | None]:
+    # Where both folders have a name, the driver's own counter is the wider one, and it answers
+    # even when the standard ones do not.
+    paths = {name: f"{folder}/counters/{name}" for name in _names(f"{folder}/counters")}
+    paths |= {name: f"{folder}/hw_counters/{name}" for name in _names(f"{folder}/hw_counters")}
+    return {name: _integer(read(paths[name])) for name in sorted(vendors.wanted(paths))}
 
 
 def _integer(text: str | None) -> int | None:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from sidecar.decode.events import NOT_KNOWN
+from sidecar.kernel import vendors
 from sidecar.kernel.locate import Placement
 from sidecar.kernel.rdma import RdmaView
-from sidecar.kernel.rdma_model import EVENTS, traffic
 from sidecar.metrics import catalog as m
 from sidecar.metrics.families import Family, single, values
 
@@ -32,7 +32,7 @@ def rdma(view: RdmaView) -> Iterator[Family]:
     ports = {(device.name, port.number): port for device in view.devices for port in device.ports}
     yield values(m.RDMA_UP, {key: port.up for key, port in ports.items()})
     yield values(m.RDMA_RATE, {key: port.rate for key, port in ports.items()})
-    totals = {key: traffic(port.counters) for key, port in ports.items()}
+    totals = {key: vendors.traffic(port.counters) for key, port in ports.items()}
     for name, metric in m.RDMA_TRAFFIC.items():
         yield values(metric, {key: found.get(name) for key, found in totals.items()})
     yield values(
@@ -40,8 +40,7 @@ def rdma(view: RdmaView) -> Iterator[Family]:
         {
             (*key, name): count
             for key, port in ports.items()
-            for name, count in port.counters.items()
-            if name in EVENTS
+            for name, count in vendors.events(port.counters).items()
         },
     )
     yield values(

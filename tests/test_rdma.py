@@ -1,5 +1,6 @@
 """Soft-RoCE in a VM, and other vendors' devices as sysfs fixtures."""
 
+import itertools
 import os
 import shutil
 import sys
@@ -33,7 +34,7 @@ def test_a_node_without_rdma_is_normal(start, tmp_path):
 
 def test_a_ports_state_and_rate_are_read(tmp_path):
     add_rdma_device(tmp_path, "d0")
-    port = RdmaReader().poll(Settings(sysfs=str(tmp_path)), ()).devices[0].ports[0]
+    port = RdmaReader().poll(Settings(sysfs=str(tmp_path)), None).devices[0].ports[0]
     assert (port.up, port.rate) == (True, 50e9)
     assert "lifespan" not in port.counters
 
@@ -46,9 +47,9 @@ def test_a_bad_file_port_or_device_costs_only_itself(tmp_path):
     hanging = port / "counters/symbol_error"
     hanging.unlink()
     os.mkfifo(hanging)
-    files = GuardedFiles(patience=0.2)
+    files = GuardedFiles(patience=0.2, clock=itertools.count(step=60).__next__)
     reader, settings = RdmaReader(files), Settings(sysfs=str(tmp_path))
-    a, b, c = reader.poll(settings, ()).devices
+    a, b, c = reader.poll(settings, None).devices
     assert (a.ports[0].up, a.ports[0].rate, a.ports[0].counters["symbol_error"]) == (
         True,
         None,
@@ -65,7 +66,7 @@ def test_a_bad_file_port_or_device_costs_only_itself(tmp_path):
     hanging.write_text("1")
     hanging.unlink()
     hanging.write_text("7")
-    until(lambda: reader.poll(settings, ()).devices[0].ports[0].counters["symbol_error"] == 7)
+    until(lambda: reader.poll(settings, None).devices[0].ports[0].counters["symbol_error"] == 7)
 
 
 def test_devices_join_their_slices_and_one_that_vanishes_is_missing(start, tmp_path, cluster, node):

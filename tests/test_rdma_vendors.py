@@ -36,7 +36,7 @@ TOTALS = ("receive_bytes", "transmit_bytes", "receive_packets", "transmit_packet
 
 
 def samples(sysfs, name):
-    view = RdmaReader().poll(Settings(sysfs=str(sysfs)), ())
+    view = RdmaReader().poll(Settings(sysfs=str(sysfs)), None)
     found = (sample for family in kernel.rdma(view) for sample in family.samples)
     return [sample for sample in found if sample.name == f"dranet_rdma_port_{name}_total"]
 

@@ -131,7 +131,8 @@ def _links() -> str:
 
 
 def _rdma(settings: Settings) -> str:
-    view = RdmaReader().poll(settings, ())
+    # With no slice at hand, a counter might be another device's, and flood the kernel's log.
+    view = RdmaReader(with_counters=False).poll(settings, None)
     if not view.devices:
         return "no devices, which is normal on a node without RDMA"
     ports = [port for device in view.devices for port in device.ports]

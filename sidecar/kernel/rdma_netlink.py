@@ -4,6 +4,7 @@ import ctypes
 import errno
 import os
 import struct
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -21,9 +22,16 @@ _COUNTERS, _COUNTER_NAME, _COUNTER_VALUE = 80, 82, 83
 _CLONE_NEWNET = 0x40000000
 RESOURCES = ("qp", "cq", "mr")
 
+Wanted = Callable[[str], bool]  # whether to ask about the device of that name
 
-def read_namespace(with_counters: bool = False) -> tuple[str | None, list[RdmaDevice]]:
-    """The namespace mode and the devices of this thread's namespace. No RDMA: None and none."""
+
+def read_namespace(
+    wanted: Wanted, with_counters: bool = False
+) -> tuple[str | None, list[RdmaDevice]]:
+    """The namespace mode and the devices of this thread's namespace. No RDMA: None and none.
+
+    A device that is not wanted has only its name.
+    """
     try:
         socket = Netlink(_NETLINK_RDMA)
     except OSError as error:
@@ -34,8 +42,13 @@ def read_namespace(with_counters: bool = False) -> tuple[str | None, list[RdmaDe
         shared = number(attributes(socket.get(_SYS_GET))[_NETNS_MODE])
         devices = []
         for reply in socket.dump(_GET):
+            values = attributes(reply)
+            name = text(values[_DEV_NAME])
+            if not wanted(name):
+                devices.append(RdmaDevice(name, []))
+                continue
             with suppress(OSError):  # a device that fails or leaves costs only itself
-                devices.append(_device(socket, attributes(reply), with_counters))
+                devices.append(_device(socket, values, with_counters))
         return "shared" if shared else "exclusive", devices
 
 
@@ -65,20 +78,20 @@ def _table(nested: bytes, name: int, value: int) -> dict[str, int]:
     return {text(e[name]): number(e[value]) for e in entries if name in e and value in e}
 
 
-def read_pods(netns_dir: str) -> list[RdmaDevice]:
+def read_pods(netns_dir: str, wanted: Wanted) -> list[RdmaDevice]:
     """The devices in each namespace of a folder. Entering one needs SYS_ADMIN."""
     # The namespaces are entered by a thread that then ends, so none is kept alive.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_visit, netns_dir).result()
+        return thread.submit(_visit, netns_dir, wanted).result()
 
 
-def _visit(netns_dir: str) -> list[RdmaDevice]:
+def _visit(netns_dir: str, wanted: Wanted) -> list[RdmaDevice]:
     libc = ctypes.CDLL(None, use_errno=True)
     devices: list[RdmaDevice] = []
     for name in sorted(os.listdir(netns_dir)):
         with suppress(FileNotFoundError), open(f"{netns_dir}/{name}", "rb") as namespace:
             if libc.setns(namespace.fileno(), _CLONE_NEWNET) == 0:
-                devices += read_namespace(with_counters=True)[1]
+                devices += read_namespace(wanted, with_counters=True)[1]
             elif (code := ctypes.get_errno()) != errno.EINVAL:  # EINVAL: not mounted yet
                 raise OSError(code, os.strerror(code))
     for device in devices:

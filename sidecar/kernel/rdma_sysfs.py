@@ -1,4 +1,7 @@
-"""The host's RDMA devices, from sysfs."""
+"""The host's RDMA devices, from sysfs.
+
+Listing the devices opens no file, so it asks nothing of a NIC. Reading a port does.
+"""
 
 import os
 import re
@@ -13,7 +16,7 @@ _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d")
 ACTIVE = 4
 
 
-def read_devices(sysfs: str, read: Read) -> list[RdmaDevice]:
+def list_devices(sysfs: str) -> list[RdmaDevice]:
     root = f"{sysfs}/class/infiniband"
     try:
         names = sorted(os.listdir(root))
@@ -21,7 +24,11 @@ def read_devices(sysfs: str, read: Read) -> list[RdmaDevice]:
         if os.path.isdir(sysfs):
             return []
         raise UserError(f"{sysfs}: no such folder") from None
-    return [_device(f"{root}/{name}", name, read) for name in names]
+    return [_device(f"{root}/{name}", name) for name in names]
+
+
+def port_folder(sysfs: str, device: RdmaDevice, port: Port) -> str:
+    return f"{sysfs}/class/infiniband/{device.name}/ports/{port.number}"
 
 
 def _names(folder: str) -> list[str]:
@@ -31,8 +38,8 @@ def _names(folder: str) -> list[str]:
         return []
 
 
-def _device(folder: str, name: str, read: Read) -> RdmaDevice:
-    ports = [_port(f"{folder}/ports/{n}", n, read) for n in _names(f"{folder}/ports")]
+def _device(folder: str, name: str) -> RdmaDevice:
+    ports = [Port(number) for number in _names(f"{folder}/ports")]
     parent = os.path.basename(os.path.realpath(f"{folder}/device"))
     interfaces = _names(f"{folder}/device/net")
     if len(interfaces) == len(ports) == 1:
@@ -40,19 +47,21 @@ def _device(folder: str, name: str, read: Read) -> RdmaDevice:
     return RdmaDevice(name, ports, parent if _PCI_ADDRESS.fullmatch(parent) else None)
 
 
-def _port(folder: str, number: str, read: Read) -> Port:
+def read_is_up(folder: str, read: Read) -> bool | None:
     state = _integer((read(f"{folder}/state") or "").partition(":")[0])
+    return None if state is None else state == ACTIVE
+
+
+def read_rate(folder: str, read: Read) -> float | None:
     rate = _RATE.match(read(f"{folder}/rate") or "")
-    return Port(
-        number,
-        None if state is None else state == ACTIVE,
-        float(rate[1]) * 1e9 / 8 if rate else None,
-        read(f"{folder}/link_layer"),
-        counters=_counters(folder, read),
-    )
+    return float(rate[1]) * 1e9 / 8 if rate else None
 
 
-def _counters(folder: str, read: Read) -> dict[str, int | None]:
+def read_link_layer(folder: str, read: Read) -> str | None:
+    return read(f"{folder}/link_layer")
+
+
+def read_counters(folder: str, read: Read) -> dict[str, int | None]:
     # Where both folders have a name, the driver's own counter is the wider one, and it answers
     # even when the standard ones do not.
     paths = {name: f"{folder}/counters/{name}" for name in _names(f"{folder}/counters")}

@@ -96,6 +96,21 @@ class Rdma(_Section, frozen=True):
     netns_dir: Annotated[
         Name, _doc("The runtime's network namespaces, read in RDMA's exclusive mode.")
     ] = "/var/run/netns"
+    all_devices: Annotated[
+        bool, _doc("Read every RDMA device, even when a slice says which are the driver's.")
+    ] = False
+    exclude: Annotated[
+        Name | None, _doc("A regular expression for the whole names of RDMA devices not to read.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.exclude or "")
+        except (re.error, ValueError, OverflowError, RecursionError) as error:
+            raise ValueError(f"`exclude` is not a regular expression: {error}") from None
+        # Matching one such as `(.*)*x` can take hours, and holds up every thread.
+        if re.search(r"\)[*+{]", self.exclude or ""):
+            raise ValueError("`exclude` must not repeat a group with `*`, `+` or `{}`")
 
 
 class Api(_Section, frozen=True):

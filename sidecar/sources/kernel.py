@@ -126,7 +126,7 @@ class RdmaSource(Poller[RdmaView]):
         return self.settings.rdma.poll_seconds
 
     def read(self) -> RdmaView:
-        return self._reader.poll(self.settings, self._devices.identities or ())
+        return self._reader.poll(self.settings, self._devices.identities)
 
     def families(self) -> Iterator[Family]:
         if (view := self.snapshot) is not None:

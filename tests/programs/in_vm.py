@@ -52,7 +52,7 @@ def traffic_and_resources(sidecar):
 def reading_inside_a_namespace(truth):
     """Soft-RoCE cannot be moved, but in shared mode every namespace shows it."""
     ip("netns add pod", "link add outer type veth peer name inner netns pod")
-    (seen,) = rdma_netlink.read_pods("/run/netns")
+    (seen,) = rdma_netlink.read_pods("/run/netns", lambda name: True)
     assert (seen.name, seen.in_pod, seen.ports[0].up) == ("rxe0", True, True)
     assert seen.ports[0].counters["sent_pkts"] == truth["sent_pkts"]
     ip("netns delete pod")

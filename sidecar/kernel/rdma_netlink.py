@@ -4,11 +4,13 @@ import ctypes
 import errno
 import os
 import struct
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from sidecar.kernel import vendors
 from sidecar.kernel.netlink import Netlink, attribute, attributes, each_attribute, number, text
-from sidecar.kernel.rdma_model import WANTED, Port, RdmaDevice
+from sidecar.kernel.rdma_model import Port, RdmaDevice
 from sidecar.kernel.rdma_sysfs import ACTIVE
 
 # From rdma/rdma_netlink.h.
@@ -20,9 +22,16 @@ _COUNTERS, _COUNTER_NAME, _COUNTER_VALUE = 80, 82, 83
 _CLONE_NEWNET = 0x40000000
 RESOURCES = ("qp", "cq", "mr")
 
+Wanted = Callable[[str], bool]  # whether to ask about the device of that name
 
-def read_namespace(with_counters: bool = False) -> tuple[str | None, list[RdmaDevice]]:
-    """The namespace mode and the devices of this thread's namespace. No RDMA: None and none."""
+
+def read_namespace(
+    wanted: Wanted, with_counters: bool = False
+) -> tuple[str | None, list[RdmaDevice]]:
+    """The namespace mode and the devices of this thread's namespace. No RDMA: None and none.
+
+    A device that is not wanted has only its name.
+    """
     try:
         socket = Netlink(_NETLINK_RDMA)
     except OSError as error:
@@ -33,8 +42,13 @@ def read_namespace(with_counters: bool = False) -> tuple[str | None, list[RdmaDe
         shared = number(attributes(socket.get(_SYS_GET))[_NETNS_MODE])
         devices = []
         for reply in socket.dump(_GET):
+            values = attributes(reply)
+            name = text(values[_DEV_NAME])
+            if not wanted(name):
+                devices.append(RdmaDevice(name, []))
+                continue
             with suppress(OSError):  # a device that fails or leaves costs only itself
-                devices.append(_device(socket, attributes(reply), with_counters))
+                devices.append(_device(socket, values, with_counters))
         return "shared" if shared else "exclusive", devices
 
 
@@ -54,7 +68,7 @@ def _device(socket: Netlink, values: dict[int, bytes], with_counters: bool) -> R
                 request = which + attribute(_PORT_INDEX, struct.pack("I", index))
                 nested = attributes(socket.get(_STAT_GET, request)).get(_COUNTERS, b"")
                 counters = _table(nested, _COUNTER_NAME, _COUNTER_VALUE)
-                port.counters = {name: value for name, value in counters.items() if name in WANTED}
+                port.counters = {name: counters[name] for name in vendors.wanted(counters)}
         device.ports.append(port)
     return device
 
@@ -64,20 +78,20 @@ def _table(nested: bytes, name: int, value: int) -> dict[str, int]:
     return {text(e[name]): number(e[value]) for e in entries if name in e and value in e}
 
 
-def read_pods(netns_dir: str) -> list[RdmaDevice]:
+def read_pods(netns_dir: str, wanted: Wanted) -> list[RdmaDevice]:
     """The devices in each namespace of a folder. Entering one needs SYS_ADMIN."""
     # The namespaces are entered by a thread that then ends, so none is kept alive.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_visit, netns_dir).result()
+        return thread.submit(_visit, netns_dir, wanted).result()
 
 
-def _visit(netns_dir: str) -> list[RdmaDevice]:
+def _visit(netns_dir: str, wanted: Wanted) -> list[RdmaDevice]:
     libc = ctypes.CDLL(None, use_errno=True)
     devices: list[RdmaDevice] = []
     for name in sorted(os.listdir(netns_dir)):
         with suppress(FileNotFoundError), open(f"{netns_dir}/{name}", "rb") as namespace:
             if libc.setns(namespace.fileno(), _CLONE_NEWNET) == 0:
-                devices += read_namespace(with_counters=True)[1]
+                devices += read_namespace(wanted, with_counters=True)[1]
             elif (code := ctypes.get_errno()) != errno.EINVAL:  # EINVAL: not mounted yet
                 raise OSError(code, os.strerror(code))
     for device in devices:

@@ -118,7 +118,7 @@ LINK_COUNTERS = {
 LINK_INFO = _add(
     "link_info", "device interface location", "1, with the link's name and place: host or pod."
 )
-RDMA_DEVICES = _add("rdma_devices", "", "RDMA devices that can be seen.")
+RDMA_DEVICES = _add("rdma_devices", "", "RDMA devices whose ports are read.")
 RDMA_UP = _add("rdma_port_up", "rdma_device port", "1 if the port is active.")
 RDMA_RATE = _add("rdma_port_rate_bytes_per_second", "rdma_device port", "The port's rate.")
 RDMA_TRAFFIC = {

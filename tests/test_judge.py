@@ -42,6 +42,11 @@ def late(story):
     )
 
 
+def died_while_attaching(story):
+    story.prepare().start(RUN, "a")
+    return story.event("driver_start").hook(CREATE)
+
+
 def problems(given_facts):
     return [(p.trouble, p.reason, round(p.age(NOW))) for p in judge(given_facts).problems]
 
@@ -153,6 +158,10 @@ def test_unattached(row):
     stalled_and_events_not_read_yet=facts(pending(), details={}, log=log(99, prepared)),
     deleted_before_we_started=facts(log=log(500, bad_sandbox)),
     kernel_is_late=facts(running(20), links=link("host", age=18)),
+    kernel_is_late_after_a_death=facts(
+        running(20), links=link("host", age=18), log=log(22, died_while_attaching)
+    ),
+    driver_died_after_reporting=facts(running(device=nic(101)), log=log(102, died_while_attaching)),
     link_just_came_back=facts(running(), links=link("host", returned=5)),
     api_is_late_with_its_end=facts(
         running(), links=link("host"), log=log(102, lambda s: attached(s).wait(60).hook(STOP))
@@ -181,6 +190,7 @@ def test_quiet(row):
     by_the_log=facts(running(), log=log(102, late)),
     by_the_logs_time=facts(running(), log=log(95, attached)),
     by_the_claims_time=facts(running(device=nic(95))),
+    driver_died_after_moving_the_link=facts(running(), log=log(102, died_while_attaching)),
 )
 def test_a_late_attach_is_missed_and_is_no_standing_problem(row):
     verdict = judge(row)
@@ -237,6 +247,7 @@ def test_events_are_wanted_only_for_a_wait_that_the_log_does_not_explain():
 
 AGES = st.sampled_from([0, 3, 12, 40, 100, 102, 900])
 STORIES = [lambda story: story, prepared, attached, missed, bad_prepare, bad_sandbox, late]
+STORIES += [died_while_attaching]
 LOGS = st.none() | st.builds(log, AGES, st.sampled_from(STORIES))
 EVENT_LISTS = st.lists(st.tuples(st.sampled_from(list(EVENTS)), AGES), max_size=3)
 DETAILS = st.none() | st.just({}) | EVENT_LISTS.map(lambda seen: events(*seen, claims_read=1))

@@ -91,6 +91,7 @@ _REQUESTS: list[Rule] = [
 _OTHERS: list[Rule] = [
     (r"Got \d+ devices from inventory", _ignore),
     ("Publishing resources", _ignore),
+    ("Instance type ", _ignore),  # a library writes it before the driver's own first line
     ("dranet go ", life.started),
     (r'FLAG: --v="(\d{1,9})"', life.level_set),
     (f"PodConfigStore: loaded checkpoint for pod {_UID}", life.pod_restored),

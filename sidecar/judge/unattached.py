@@ -71,8 +71,12 @@ def late_attach_of(case: Case, facts: Facts) -> Finding | None:
         return None
     logged = case.logged
     when = None
+    cause = "it was attached after the pod had started"
     if logged and logged.phase is Phase.LATE:
         when = logged.missed_at
+    elif logged and _is_half_attached(pod, logged, facts.links):
+        when = logged.missed_at
+        cause = "the driver moved its link, and died before it had finished attaching it"
     elif pod.running_since:
         reported = max(filter(None, (one.ready_at for one in pod.holdings)), default=None)
         attached = logged.attached_at if logged and logged.attached_at else reported
@@ -80,7 +84,16 @@ def late_attach_of(case: Case, facts: Facts) -> Finding | None:
             when = pod.running_since
     if when is None or facts.now - when > _LATE_IS_NEWS:
         return None
-    return case.finding(Trouble.UNATTACHED, when, LATE, "it was attached after the pod had started")
+    return case.finding(Trouble.UNATTACHED, when, LATE, cause)
+
+
+def _is_half_attached(pod: NodePod, logged: LoggedPod, links: HostLinks | None) -> bool:
+    """The links have left the host, though neither the log nor the claim has the attach's end."""
+    if links is None or logged.phase is not Phase.UNATTACHED or not logged.has_tried_sandbox:
+        return False
+    moved = links.with_link - links.on_host.keys()
+    unreported = {one.device for one in pod.holdings if not one.ready_at}
+    return bool(unreported) and unreported <= moved
 
 
 def _by_log_alone(case: Case) -> Finding | None:

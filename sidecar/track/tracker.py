@@ -326,6 +326,8 @@ class Tracker:
     def _abandon(self, start: HookStart, reason: str, open_until: datetime) -> None:
         if self._has_expired(start, open_until):
             reason = "expired"  # as a sweep would have found
+        if reason == "driver_restart" and start.hook == RUN and (pod := self.pod_of(start)):
+            pod.has_tried_sandbox = True
         self._check_deadline(start, open_until)
         self.calls.close(start.id)
         bump(self._counting.hook(start.hook).abandoned, reason)

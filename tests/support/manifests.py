@@ -68,9 +68,10 @@ def patch_driver(cluster, patch):
 def driver_pod(cluster, containers):
     """The pod that the DaemonSet controller has made from the current template."""
     daemonset = cluster.get("daemonset", "dranet", "-n", "kube-system")
-    (pod,) = cluster.get("pods", "-n", "kube-system", "-l", "app=dranet")["items"] or [None]
-    assert pod and pod["metadata"]["labels"]["pod-template-generation"] == str(
-        daemonset["metadata"]["generation"]
-    )
+    pods = cluster.get("pods", "-n", "kube-system", "-l", "app=dranet")["items"]
+    assert len(pods) == 1, "the DaemonSet is rolling"
+    (pod,) = pods
+    generation = str(daemonset["metadata"]["generation"])
+    assert pod["metadata"]["labels"]["pod-template-generation"] == generation
     assert [c["name"] for c in pod["spec"]["containers"]] == containers
     return pod

@@ -14,8 +14,6 @@ class Daemon:
 
     def pod(self):
         """Fails while a rollout is under way."""
-        pods = self._cluster.get("pods", "-n", "kube-system", "-l", "app=dranet")["items"]
-        assert len(pods) == 1, "the DaemonSet is rolling"
         return driver_pod(self._cluster, ["dranet", "sidecar"])
 
     def running(self, container):

@@ -8,6 +8,8 @@ from tests.support.process import Sidecar
 from tests.support.programs import sh, until
 from tests.support.sysfs import add_rdma_device
 
+SOURCES = 8  # all that a node has
+
 
 def nic(n):
     """With about as many attributes as DraNet publishes."""
@@ -50,7 +52,7 @@ def full_node(cluster, folder, links, published):
     sidecar.sysfs = sysfs
     try:
         with sidecar:
-            sidecar.wait("sidecar_source_up", 6)
+            sidecar.wait("sidecar_source_up", SOURCES)
             sidecar.wait("pods", 4)
             until(lambda: len(sidecar.scrape().matching("link_up")) == published)
             yield sidecar

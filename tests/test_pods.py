@@ -3,9 +3,11 @@
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from sidecar.decode.events import CREATE, PREPARE, REMOVE, RUN, STOP, UNPREPARE
-from sidecar.track.calls import MAX_OPEN_CALLS
+from sidecar.decode.events import CREATE, PREPARE, REMOVE, RUN, STOP, UNPREPARE, HookStart
+from sidecar.track.calls import MAX_OPEN_CALLS, OpenCalls
 from sidecar.track.history import History
 from sidecar.track.pods import MAX_CLAIMS_A_POD, MAX_PODS
 from tests.support.story import Replay, Story
@@ -316,3 +318,17 @@ def test_open_calls_and_pods_are_capped_and_running_pods_survive():
     assert metrics(f"{TEARDOWN}_count") == 1
     assert metrics("hooks_abandoned_total", reason="limit") == 6
     assert metrics("sidecar_limit_exceeded_total", limit="pods") == 6
+
+
+@given(st.lists(st.tuples(st.sampled_from(["start", "close", "evict"]), st.integers(0, 5))))
+def test_the_call_that_makes_room_is_always_the_oldest(steps):
+    calls = OpenCalls()
+    for step, number in steps:
+        call_id = str(number)
+        if call_id in calls.starts and step != "evict":
+            calls.close(call_id)
+        if step == "start":
+            calls.starts[call_id] = HookStart(datetime.now(UTC), call_id, RUN)
+        elif step == "evict" and calls.starts:
+            assert calls.oldest() is next(iter(calls.starts.values()))
+            calls.close(calls.oldest().id)

@@ -5,7 +5,7 @@ building an object for each call, on the path that every event takes. The few ca
 remember have marks.
 """
 
-from collections import OrderedDict
+from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
@@ -18,6 +18,7 @@ from sidecar.decode.events import HookStart
 MAX_OPEN_CALLS = 20_000
 ABANDON_REASONS = ("driver_restart", "expired", "id_reused", "limit")
 _RECENT = 64
+_OLDEST_AT_ONCE = 256
 
 
 class Deadline(StrEnum):
@@ -38,9 +39,9 @@ NO_MARKS = Marks()
 
 class OpenCalls:
     def __init__(self, starts: Iterable[HookStart] = (), marks: dict[str, Marks] | None = None):
-        # Ordered, since taking the oldest from a plain dict gets slower with each one taken.
-        self.starts = OrderedDict((start.id, start) for start in starts)
+        self.starts = {start.id: start for start in starts}
         self.marks = marks or {}
+        self._oldest: deque[HookStart] = deque()  # some may have ended since
 
     def mark(self, call_id: str) -> Marks:
         """The call's marks, to change. It must be open."""
@@ -52,6 +53,16 @@ class OpenCalls:
     def close(self, call_id: str) -> HookStart:
         self.marks.pop(call_id, None)
         return self.starts.pop(call_id)
+
+    def oldest(self) -> HookStart:
+        """They are looked up many at a time: a dict gets slower at this with each one taken."""
+        while True:
+            if not self._oldest:
+                self._oldest.extend(islice(self.starts.values(), _OLDEST_AT_ONCE))
+            start = self._oldest[0]
+            if self.starts.get(start.id) is start:
+                return start
+            self._oldest.popleft()
 
     def recent(self) -> list[HookStart]:
         """The latest to start. A driver has few calls open, so any beyond these are stale."""

@@ -118,7 +118,7 @@ class Tracker:
         self._counting.calls(self._ended)
         self._ended.clear()
         self._counting.claims(results)
-        self.recent_claims += results
+        self.recent_claims += results[-_RECENT_CLAIMS:]
 
     def gap(self, reason: str) -> None:
         """Lines were lost, so what has not been seen since the last event proves nothing."""
@@ -321,7 +321,7 @@ class Tracker:
 
     def _make_room(self, now: datetime) -> None:
         bump(self.counts.limits, "open_calls")
-        self._abandon(next(iter(self.calls.starts.values())), "limit", now)
+        self._abandon(self.calls.oldest(), "limit", now)
 
     def _abandon(self, start: HookStart, reason: str, open_until: datetime) -> None:
         if self._has_expired(start, open_until):

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sidecar.checkpoint import file as checkpoint
 from sidecar.commands import saved
+from sidecar.errors import UserError
 from sidecar.pipeline.logs import Logs
 from sidecar.settings.model import Settings
 from sidecar.sources.tailing import Tailing
@@ -103,6 +104,7 @@ def run_with_mishaps(dice, path, data):
 
 
 @given(seed=st.integers(0, 10**9))
+@example(seed=336370)  # no line is recognised
 @example(seed=414)  # a file holds NULs and the middle of a line
 @example(seed=5511)  # a file holds only the end of a line, and a later one starts the same
 def test_cuts_rotations_and_restarts_change_nothing_in_run_or_replay(tmp_path_factory, seed):
@@ -111,7 +113,10 @@ def test_cuts_rotations_and_restarts_change_nothing_in_run_or_replay(tmp_path_fa
     expected = Replay(**HASTY).feed(data).metrics()
     assert run_with_mishaps(dice, path, data) == expected
     replayed = Logs(Settings(**HASTY))
-    saved.read([str(path)], replayed, saved.Telling.NOTHING)
+    try:
+        saved.read([str(path)], replayed, saved.Telling.NOTHING)
+    except UserError:
+        assert replayed.view().counts.events == 0  # refused, having been read to its end
     assert metrics_of(replayed.view()) == expected
 
 

@@ -36,6 +36,7 @@ def is_back(sidecar):
 
 
 def is_down(sidecar):
+    sidecar.wait(UP, 1, source="links")
     metrics = sidecar.wait(UP, 0, **SLICES)
     sidecar.wait("resource_slices", None)
     assert sidecar.scrape()("published_devices") is None

@@ -94,6 +94,11 @@ ALLOCATION_INFO = _add(
     "device pod claim",
     "1 for each device that a pod holds. Off unless allocation_info is set.",
 )
+MISALIGNED = _add(
+    "device_gpu_misaligned",
+    "device namespace pod boundary",
+    "1 if a held NIC shares its `pcie_root` or `numa_node` with none of its pod's GPUs, else 0.",
+)
 NODE_INFO = _add("node_info", "node zone instance_type provisioner", "1, for joins.")
 
 _add = _Section("From the API, with `--cluster`")
@@ -117,6 +122,12 @@ LINK_COUNTERS = {
 }
 LINK_INFO = _add(
     "link_info", "device interface location", "1, with the link's name and place: host or pod."
+)
+LINK_SPEED = _add("link_speed_bytes_per_second", "device", "The speed of a link that is up.")
+LINK_EVENTS = _add(
+    "link_events_total",
+    "device counter",
+    "The NIC's pause, discard, physical-layer and PCIe counters, under ethtool's names.",
 )
 RDMA_DEVICES = _add("rdma_devices", "", "RDMA devices whose ports are read.")
 RDMA_UP = _add("rdma_port_up", "rdma_device port", "1 if the port is active.")

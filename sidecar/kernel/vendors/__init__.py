@@ -1,6 +1,6 @@
 """Which of an RDMA port's counters are read, and what each means.
 
-Each driver has a table, checked against drivers/infiniband in Linux 7.3-rc7. docs/devices.md
+Each driver has a table, checked against drivers/infiniband in Linux 7.3-rc7. docs/rdma.md
 lists the drivers that need none. To add one, write its file and name it in `TABLES`.
 
 A counter is known by its name alone, whichever driver shows it. That works for a device in a pod,

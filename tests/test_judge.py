@@ -35,16 +35,31 @@ def bad_sandbox(story):
     return story.prepare().hook(RUN, status="failed", error=ROUTE_ERROR)
 
 
-def late(story):
+def unheard(story):
     call = story.prepare().start(RUN, "a")
-    return (
-        story.event("runtime_disconnect").event("hook_end", **call, status="success").hook(CREATE)
-    )
+    return story.event("runtime_disconnect").event("hook_end", **call, status="success")
+
+
+def late(story):
+    return unheard(story).hook(CREATE)
+
+
+def dropped_then_attached(story, pause=0):
+    """A driver that wakes finds both the call and the closed connection, in either order."""
+    return story.prepare().event("runtime_disconnect").wait(pause).hook(RUN)
+
+
+def attached_then_dropped(story, pause=0):
+    return story.started().wait(pause).event("runtime_disconnect")
+
+
+def restarted_while_attaching(story):
+    story.prepare().start(RUN, "a")
+    return story.event("driver_start")
 
 
 def died_while_attaching(story):
-    story.prepare().start(RUN, "a")
-    return story.event("driver_start").hook(CREATE)
+    return restarted_while_attaching(story).hook(CREATE)
 
 
 def problems(given_facts):
@@ -151,6 +166,10 @@ def test_unattached(row):
     gpu_driver_dead=facts(pending(**MIXED), details=events(("gpu refused", 9))),
     gpu_hangs=facts(pending(**MIXED), details=events(("timeout", 9)), log=log(60, prepared)),
     event_of_an_earlier_wait=facts(pending(), details=events(("bad route", 500))),
+    attached_in_the_second_of_its_start=facts(running(), log=log(100, attached)),
+    dropped_long_before=facts(running(), log=log(105, lambda s: dropped_then_attached(s, 5))),
+    dropped_long_after=facts(running(), log=log(100, lambda s: attached_then_dropped(s, 5))),
+    dropped_but_attached_in_time=facts(running(), log=log(101, attached_then_dropped)),
     log_has_a_gap=facts(running(), log=log(102, prepared)),
     log_is_wrong=facts(running(), log=log(102, missed)),
     deleted=facts(log=log(70, bad_sandbox), departed=frozenset({"uid-a"})),
@@ -189,8 +208,12 @@ def test_quiet(row):
 @table(
     by_the_log=facts(running(), log=log(102, late)),
     by_the_logs_time=facts(running(), log=log(95, attached)),
+    unheard_and_the_api_shows_its_start=facts(running(device=nic(99)), log=log(100, unheard)),
+    dropped_just_before=facts(running(), log=log(100, dropped_then_attached)),
+    dropped_just_after=facts(running(), log=log(100, attached_then_dropped)),
     by_the_claims_time=facts(running(device=nic(95))),
     driver_died_after_moving_the_link=facts(running(), log=log(102, died_while_attaching)),
+    and_the_next_driver_lists_nothing=facts(running(), log=log(102, restarted_while_attaching)),
 )
 def test_a_late_attach_is_missed_and_is_no_standing_problem(row):
     verdict = judge(row)
@@ -247,7 +270,7 @@ def test_events_are_wanted_only_for_a_wait_that_the_log_does_not_explain():
 
 AGES = st.sampled_from([0, 3, 12, 40, 100, 102, 900])
 STORIES = [lambda story: story, prepared, attached, missed, bad_prepare, bad_sandbox, late]
-STORIES += [died_while_attaching]
+STORIES += [died_while_attaching, unheard, dropped_then_attached]
 LOGS = st.none() | st.builds(log, AGES, st.sampled_from(STORIES))
 EVENT_LISTS = st.lists(st.tuples(st.sampled_from(list(EVENTS)), AGES), max_size=3)
 DETAILS = st.none() | st.just({}) | EVENT_LISTS.map(lambda seen: events(*seen, claims_read=1))

@@ -36,6 +36,7 @@ class Log(Struct, frozen=True):
     pods: Sequence[LoggedPod] = ()
     last_event: datetime | None = None
     last_words: str | None = None  # if the last event was the driver's death
+    disconnects: Sequence[datetime] = ()  # the latest times that the runtime dropped the driver
 
 
 class Socket(Enum):

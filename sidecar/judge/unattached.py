@@ -28,8 +28,8 @@ STATUS_SETTLES = timedelta(seconds=10)
 _KERNEL_SETTLES = timedelta(seconds=15)
 _RETURN_SETTLES = timedelta(seconds=20)
 _LATE_IS_NEWS = timedelta(minutes=10)
-# The API's times are cut to whole seconds. Much later than the upper bound is another sandbox.
-_LATE_BY = (timedelta(seconds=1), timedelta(seconds=120))
+_ROUNDING = timedelta(seconds=1)  # the API's times are cut to whole seconds
+_SAME_SANDBOX = timedelta(seconds=120)  # an attach much later than the start is another sandbox's
 
 _CAUSES = {
     ON_HOST: "its link is on the host, not in the pod",
@@ -75,21 +75,36 @@ def late_attach_of(case: Case, facts: Facts) -> Finding | None:
     if logged and logged.phase is Phase.LATE:
         when = logged.missed_at
     elif logged and _is_half_attached(pod, logged, facts.links):
-        when = logged.missed_at
+        when = logged.missed_at or pod.running_since
         cause = "the driver moved its link, and died before it had finished attaching it"
-    elif pod.running_since:
-        reported = max(filter(None, (one.ready_at for one in pod.holdings)), default=None)
-        attached = logged.attached_at if logged and logged.attached_at else reported
-        if attached and _LATE_BY[0] < attached - pod.running_since < _LATE_BY[1]:
-            when = pod.running_since
+    elif pod.running_since and _ran_first(pod, pod.running_since, logged, facts):
+        when = pod.running_since
     if when is None or facts.now - when > _LATE_IS_NEWS:
         return None
     return case.finding(Trouble.UNATTACHED, when, LATE, cause)
 
 
+def _ran_first(pod: NodePod, started: datetime, logged: LoggedPod | None, facts: Facts) -> bool:
+    """Whether its first container started without waiting for the attach."""
+    if logged and logged.phase is Phase.UNHEARD:
+        return logged.began - started < _ROUNDING
+    reported = max(filter(None, (one.ready_at for one in pod.holdings)), default=None)
+    attached = logged.attached_at if logged and logged.attached_at else reported
+    if attached is None or not started < attached < started + _SAME_SANDBOX:
+        return False
+    if attached - started > _ROUNDING:
+        return True
+    # Too close to tell by the times. But a driver that wakes from a freeze finds the call and the
+    # closed connection together, and logs them in either order.
+    disconnects = facts.log.disconnects if facts.log else ()
+    return any(abs(attached - dropped) < _ROUNDING for dropped in disconnects)
+
+
 def _is_half_attached(pod: NodePod, logged: LoggedPod, links: HostLinks | None) -> bool:
     """The links have left the host, though neither the log nor the claim has the attach's end."""
-    if links is None or logged.phase is not Phase.UNATTACHED or not logged.has_tried_sandbox:
+    is_cut_short = logged.phase is Phase.WAITING and not (logged.error or logged.open_hook)
+    has_no_end = logged.has_tried_sandbox and (is_cut_short or logged.phase is Phase.UNATTACHED)
+    if links is None or not has_no_end:
         return False
     moved = links.with_link - links.on_host.keys()
     unreported = {one.device for one in pod.holdings if not one.ready_at}
@@ -132,7 +147,7 @@ def _lack(
             return None
     if case.logged and phase is Phase.UNATTACHED:
         missed_at = case.logged.missed_at or sandbox_ready
-        is_mended = allocation.ready_at and missed_at - allocation.ready_at < _LATE_BY[0]
+        is_mended = allocation.ready_at and missed_at - allocation.ready_at < _ROUNDING
         return None if is_mended else HOOK_MISSED
     if phase in (Phase.ATTACHED, Phase.LATE) or allocation.ready_at or not reports_status:
         return None

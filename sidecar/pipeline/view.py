@@ -55,7 +55,8 @@ def for_judge(pipelines: Sequence[Pipeline]) -> Log:
     last_event = max(filter(None, (one.last_event for one in pipelines)), default=None)
     fatals = filter(None, (one.counts.last_fatal for one in pipelines))
     last_words = next((fatal.error for fatal in fatals if fatal.time == last_event), None)
-    return Log(pods, last_event, last_words)
+    disconnects = [time for one in pipelines for time in one.tracker.recent_disconnects]
+    return Log(pods, last_event, last_words, disconnects)
 
 
 def _logged_pods(pipeline: Pipeline) -> list[LoggedPod]:

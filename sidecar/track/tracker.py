@@ -43,6 +43,7 @@ from sidecar.track.pods import Pods
 
 _NEVER = float("inf")
 _RECENT_CLAIMS = 64
+_RECENT_DISCONNECTS = 16
 
 # What the end of a RunPodSandbox means, by its status and whether the runtime had given up.
 _RUN_SIGNALS = {
@@ -65,6 +66,7 @@ class Tracker:
         self.last_event: datetime | None = None
         self.history: History | None = None
         self.recent_claims: deque[ClaimResult] = deque(maxlen=_RECENT_CLAIMS)
+        self.recent_disconnects: deque[datetime] = deque(maxlen=_RECENT_DISCONNECTS)
         self.bad_lines: list[LostLine] = []
         self._counting = counting
         self._ended: list[Ended] = []  # counted at the batch's end
@@ -157,7 +159,7 @@ class Tracker:
             case DriverStart():
                 self._driver_started(event.time)
             case RuntimeDisconnect():
-                self._disconnected()
+                self._disconnected(event.time)
             case DriverFatal():
                 self.counts.last_fatal = Fatal(event.time, event.error)
             case LostLine():
@@ -297,7 +299,8 @@ class Tracker:
         if self.history:
             self.history.driver_starts.append(time)
 
-    def _disconnected(self) -> None:
+    def _disconnected(self, time: datetime) -> None:
+        self.recent_disconnects.append(time)
         self.counts.runtime_disconnects += 1
         self.pods.breaks += 1
         for start in self.calls.recent():

@@ -46,6 +46,15 @@ class Daemon:
         finally:
             self._signal(container_id, "SIGCONT")
 
+    def waker(self, container, pod):
+        """A call that ends a freeze just as the pod starts. `ctr` would take a second longer."""
+        container_id = self.running(container)
+        tasks = (line.split() for line in self._machine.ctr("tasks", "list").splitlines())
+        pid = next(task[1] for task in tasks if task[0] == container_id)
+        has_started = f"grep -qs eth0 /var/log/pods/*_{pod.name}_*/main/0.log"
+        script = f"until {has_started}; do sleep 0.1; done; kill -CONT {pid}"
+        return lambda: self._machine.run("timeout", "180", "bash", "-c", script)
+
     @contextmanager
     def driver_down(self):
         """Kills the driver. Its image is hidden meanwhile, so the kubelet cannot restart it."""

@@ -39,15 +39,17 @@ class Faults:
         return pods
 
     def frozen_after_prepare(self):
-        """A pod whose NIC came after its container had started."""
+        """A pod whose NIC came a moment after its container had started."""
         with self._machine.gate(self._pods.name("late")) as gate:
             pod = self._pods.start("late")
             gate.wait_for_arrival()
+            wake_when_started = self._daemon.waker("dranet", pod)
             # For about 8 s: the runtime's deadline, and then the container's start.
             with self._daemon.frozen("dranet"):
                 gate.open()
-                pod.wait_until_running()
-                assert pod.links_at_start() == {"lo", "eth0"}
+                wake_when_started()
+        pod.wait_until_running()
+        assert pod.links_at_start() == {"lo", "eth0"}
         eventually(lambda: NIC in pod.links())
         self._daemon.wait_until_serving()
         return pod

@@ -10,6 +10,7 @@ import msgspec
 import pytest
 
 from sidecar.checkpoint import file as checkpoint
+from sidecar.checkpoint.keeper import Keeper
 from sidecar.pipeline.logs import Logs
 from sidecar.settings.model import Settings
 from sidecar.sources.requests import Requests
@@ -25,7 +26,7 @@ EVENTS = "sidecar_events_total"
 
 
 def saved(folder):
-    state = checkpoint.load(str(folder))
+    state = Keeper(str(folder), checkpoint.FILE).load(checkpoint.decode)
     return Logs(Settings(), state.logs).view().counts.events if state else None
 
 

@@ -26,10 +26,12 @@ def read(client: Client, pod: str, uid: str) -> tuple[Notice, ...]:
     )
 
 
-def warn(client: Client, node: str, pod: str, uid: str, reason: str, message: str) -> None:
-    """The name follows from the pod and the reason, so a repeat by any sidecar is refused."""
+def warn(
+    client: Client, node: str, pod: str, uid: str, reason: str, topic: str, message: str
+) -> None:
+    """The name follows from the pod and the topic, so a repeat by any sidecar is refused."""
     namespace, _, name = pod.partition("/")
-    suffix = hashlib.sha256(f"{uid} {reason}".encode()).hexdigest()[:16]
+    suffix = hashlib.sha256(f"{uid} {topic}".encode()).hexdigest()[:16]
     now = f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ}"
     about = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name, "uid": uid}
     body = {

@@ -1,9 +1,6 @@
-"""Read and write `checkpoint.json`: a version, a checksum, and the state in that version."""
+"""Encode and decode `checkpoint.json`: a version, a checksum, and the state in that version."""
 
-import logging
-import os
 import zlib
-from contextlib import suppress
 
 import msgspec
 from msgspec import Raw, Struct
@@ -13,8 +10,6 @@ from sidecar.formats import recast
 from sidecar.pipeline.logs import LogsState
 from sidecar.tail.state import TailState
 from sidecar.track.histogram import Histogram
-
-log = logging.getLogger(__name__)
 
 FILE = "checkpoint.json"
 
@@ -51,28 +46,3 @@ def decode(data: bytes) -> State:
         return recast(msgspec.convert(saved, schema.Checkpoint), State)
     except (msgspec.DecodeError, RecursionError, LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"it is not in the form of its version: {error}") from None
-
-
-def save(folder: str, data: bytes) -> None:
-    path = os.path.join(folder, FILE)
-    os.makedirs(folder, exist_ok=True)
-    # It quotes the log, which only root may read.
-    with open(f"{path}.tmp", "wb", opener=lambda p, flags: os.open(p, flags, 0o600)) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(f"{path}.tmp", path)
-
-
-def load(folder: str) -> State | None:
-    path = os.path.join(folder, FILE)
-    try:
-        with open(path, "rb") as file:
-            return decode(file.read())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except (OSError, ValueError) as error:
-        log.error("%s is set aside as .damaged, and counting starts afresh: %s", path, error)
-        with suppress(OSError):
-            os.replace(path, f"{path}.damaged")
-        return None

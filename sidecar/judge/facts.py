@@ -7,6 +7,7 @@ from enum import Enum
 from msgspec import Struct
 
 from sidecar.devices.model import HostLinks, NodePod, PodDetails
+from sidecar.health.checkup import Checkup
 from sidecar.track.phases import Phase
 
 
@@ -56,5 +57,6 @@ class Facts(Struct, frozen=True):
     departed: frozenset[str] = frozenset()  # UIDs that the API had, and no longer has
     details: Mapping[str, PodDetails] | None = None  # by UID; a pod is in it once it was asked for
     links: HostLinks | None = None
+    checkups: Sequence[Checkup] | None = None
     has_slices: bool | None = None
     socket: Socket | None = None

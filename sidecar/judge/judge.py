@@ -6,7 +6,7 @@ cannot be had, the log's own verdicts stand.
 """
 
 from sidecar.dranet import DRIVER
-from sidecar.judge import driver, unattached, waiting
+from sidecar.judge import devices, driver, unattached, waiting
 from sidecar.judge.case import Case, gather
 from sidecar.judge.facts import Facts
 from sidecar.judge.notices import Stage
@@ -35,6 +35,8 @@ def judge(facts: Facts) -> Verdict:
     verdict.claims_prepared = len(prepared)
     verdict.waits.sort(key=lambda finding: finding.since)
     verdict.problems.sort(key=lambda finding: finding.since)
+    verdict.devices_checked = None if facts.checkups is None else len(facts.checkups)
+    verdict.device_problems = devices.problems_of(facts)
     return verdict
 
 

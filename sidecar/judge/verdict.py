@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from sidecar.devices.model import NodePod
+from sidecar.health.model import Ailment
+
 # A start that is merely in progress is no problem. The kubelet's first retry comes later than this.
 GRACE_SECONDS = 30.0
 
@@ -33,12 +36,29 @@ class Finding(Struct, frozen=True):
         return max(0.0, (now - self.since).total_seconds())
 
 
+class DeviceFinding(Struct, frozen=True):
+    device: str
+    ailment: Ailment
+    since: datetime
+    cause: str
+    holders: tuple[NodePod, ...]
+
+    @property
+    def pods(self) -> str:
+        return ", ".join(pod.name for pod in self.holders)
+
+    def age(self, now: datetime) -> float:
+        return max(0.0, (now - self.since).total_seconds())
+
+
 class Verdict(Struct):
     knows_pods: bool = False  # False while neither the log nor the API can be had
     problems: list[Finding] = []  # the oldest first
     waits: list[Finding] = []  # likewise; with the waits that are too young to be problems
     missed: list[Finding] = []  # pods that started without a device, even if they have it now
     lost: list[Finding] = []  # pods that were seen to have a device, and lack it now
+    devices_checked: int | None = None  # None while they cannot be read
+    device_problems: list[DeviceFinding] = []  # the oldest first
     claims_prepared: int = 0
     driver_up: bool | None = None
     driver_evidence: str = ""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from sidecar.devices.health import PcieLink, PciFunction, Topology
+from sidecar.health.model import PcieLink, PciFunction, Topology
 from sidecar.kernel.guarded import GuardedFiles, Read
 
 ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")

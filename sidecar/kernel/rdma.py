@@ -24,7 +24,7 @@ class RdmaView(NamedTuple):
     mode: str | None
     devices: list[RdmaDevice]  # those that were read
     owners: dict[str, Identity]  # by RDMA device name
-    away: frozenset[str]  # DRA devices whose RDMA device is nowhere to be seen
+    on_host: frozenset[str]  # the names of all RDMA devices there, read or not
 
 
 class RdmaReader:
@@ -62,10 +62,7 @@ class RdmaReader:
             in_pods = _read_pods(settings, on_host, wanted)
             owners |= self._join(in_pods, published)
             devices += [device for device in in_pods if wanted(device.name)]
-
-        named = {one.device for one in published if one.rdma_device} | set(self._owners.values())
-        present = {owner.device for owner in owners.values()}
-        return RdmaView(mode, devices, owners, frozenset(named - present))
+        return RdmaView(mode, devices, owners, frozenset(device.name for device in on_host))
 
     def _is_wanted(self, settings: Settings, name: str, in_doubt: bool = False) -> bool:
         if _is_excluded(settings, name):
@@ -77,9 +74,11 @@ class RdmaReader:
     def _read_ports(self, sysfs: str, devices: list[RdmaDevice], read: Read) -> None:
         down = set()
         for device in devices:
+            device.firmware = rdma_sysfs.read_firmware(sysfs, device, read)
             for port in device.ports:
                 folder = rdma_sysfs.port_folder(sysfs, device, port)
-                port.up = rdma_sysfs.read_is_up(folder, read)
+                port.state = rdma_sysfs.read_state(folder, "state", read)
+                port.physical_state = rdma_sysfs.read_state(folder, "phys_state", read)
                 if port.up is False:
                     down.add(folder)
                 elif port.up and folder in self._down:

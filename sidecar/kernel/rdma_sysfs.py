@@ -7,13 +7,11 @@ import os
 import re
 
 from sidecar.errors import UserError
-from sidecar.kernel import vendors
+from sidecar.kernel import pci, vendors
 from sidecar.kernel.guarded import Read
 from sidecar.kernel.rdma_model import Port, RdmaDevice
 
 _RATE = re.compile(r"(\d+(?:\.\d+)?) Gb/sec")
-_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d")
-ACTIVE = 4
 
 
 def list_devices(sysfs: str) -> list[RdmaDevice]:
@@ -44,12 +42,16 @@ def _device(folder: str, name: str) -> RdmaDevice:
     interfaces = _names(f"{folder}/device/net")
     if len(interfaces) == len(ports) == 1:
         ports[0].interface = interfaces[0]
-    return RdmaDevice(name, ports, parent if _PCI_ADDRESS.fullmatch(parent) else None)
+    return RdmaDevice(name, ports, parent if pci.ADDRESS.fullmatch(parent) else None)
 
 
-def read_is_up(folder: str, read: Read) -> bool | None:
-    state = _integer((read(f"{folder}/state") or "").partition(":")[0])
-    return None if state is None else state == ACTIVE
+def read_firmware(sysfs: str, device: RdmaDevice, read: Read) -> str | None:
+    return read(f"{sysfs}/class/infiniband/{device.name}/fw_ver") or None
+
+
+def read_state(folder: str, name: str, read: Read) -> int | None:
+    """Of `state` or `phys_state`, which read like `4: ACTIVE`."""
+    return _integer((read(f"{folder}/{name}") or "").partition(":")[0])
 
 
 def read_rate(folder: str, read: Read) -> float | None:

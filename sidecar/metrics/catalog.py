@@ -31,6 +31,12 @@ POD_PROBLEM = _add(
     "namespace pod problem reason",
     "How long a pod has been `waiting` for its network, or `unattached`: running without it.",
 )
+DEVICE_PROBLEM = _add(
+    "device_problem_seconds",
+    "device problem",
+    "How long a device has been `missing`, `down`, `slow`, `pcie_degraded` or `flapping`, "
+    "or has had `errors`.",
+)
 PODS_WAITING = _add("pods_waiting_for_network", "", "Pods whose set-up has begun and not ended.")
 OLDEST_WAITING = _add("pod_oldest_waiting_seconds", "", "Age of the oldest set-up in progress.")
 CLAIMS_PREPARED = _add("claims_prepared", "", "Claims prepared and not yet unprepared.")
@@ -106,6 +112,17 @@ PENDING = _add("pending_claims", "device_class", "The cluster's claims without a
 OLDEST_PENDING = _add("pending_claim_oldest_seconds", "device_class", "Age of the oldest of them.")
 
 _add = _Section("From the kernel")
+DEVICE_INFO = _add(
+    "device_info",
+    "device pci_address numa_node pcie_root driver firmware rdma_device",
+    "1 for each device that is checked, for joins.",
+)
+PCIE_LANES = _add(
+    "device_pcie_lanes", "device link", "Width of its PCIe link: `current`, or both ends' `max`."
+)
+PCIE_SPEED = _add(
+    "device_pcie_transfers_per_second", "device link", "The same for the speed of each lane."
+)
 LINK_UP = _add("link_up", "device", "1 if the link is up and has a carrier.")
 LINK_MTU = _add("link_mtu_bytes", "device", "The link's MTU.")
 LINK_CARRIER = _add("link_carrier_changes_total", "device", "Times the carrier came or went.")
@@ -131,6 +148,11 @@ LINK_EVENTS = _add(
 )
 RDMA_DEVICES = _add("rdma_devices", "", "RDMA devices whose ports are read.")
 RDMA_UP = _add("rdma_port_up", "rdma_device port", "1 if the port is active.")
+RDMA_STATE = _add(
+    "rdma_port_state_info",
+    "rdma_device port state physical_state",
+    "1, with the port's logical and physical state.",
+)
 RDMA_RATE = _add("rdma_port_rate_bytes_per_second", "rdma_device port", "The port's rate.")
 RDMA_TRAFFIC = {
     f"{direction}_{unit}": _add(
@@ -163,7 +185,7 @@ LIMITS = _add("sidecar_limit_exceeded_total", "limit", "Things past a limit on l
 ANOMALIES = _add("sidecar_anomalies_total", "kind", "Events that did not fit those before them.")
 UNRECOGNIZED = _add("sidecar_log_unrecognized", "", "1 while the driver's log tells us nothing.")
 LAG = _add("sidecar_log_lag_bytes", "", "Bytes written and not yet read.")
-CHECKPOINT_ERROR = _add("sidecar_checkpoint_error", "", "1 while the checkpoint cannot be saved.")
+CHECKPOINT_ERROR = _add("sidecar_checkpoint_error", "", "1 while a state file cannot be saved.")
 SOURCE_UP = _add("sidecar_source_up", "source", "1 if the source works. Absent if it is off.")
 SOURCE_SUCCESS = _add(
     "sidecar_source_last_success_timestamp_seconds", "source", "When it last worked."

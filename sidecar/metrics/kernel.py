@@ -31,6 +31,14 @@ def rdma(view: RdmaView) -> Iterator[Family]:
     yield values(m.RDMA_MODE, {view.mode: 1} if view.mode else {})
     ports = {(device.name, port.number): port for device in view.devices for port in device.ports}
     yield values(m.RDMA_UP, {key: port.up for key, port in ports.items()})
+    yield values(
+        m.RDMA_STATE,
+        {
+            (*key, *(name or NOT_KNOWN for name in port.state_names)): 1
+            for key, port in ports.items()
+            if port.state is not None
+        },
+    )
     yield values(m.RDMA_RATE, {key: port.rate for key, port in ports.items()})
     totals = {key: vendors.traffic(port.counters) for key, port in ports.items()}
     for name, metric in m.RDMA_TRAFFIC.items():

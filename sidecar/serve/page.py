@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from html import escape
 
 from sidecar import __version__
-from sidecar.judge.verdict import Finding, Verdict
+from sidecar.judge.verdict import DeviceFinding, Finding, Verdict
 from sidecar.logs import printable
 from sidecar.metrics.problems import MAX_PROBLEMS
 from sidecar.report import text
@@ -43,6 +43,13 @@ def _problems(verdict: Verdict, now: datetime) -> str:
         parts.append('<p class="off">Not known: neither the log nor the API can be read.')
     else:
         parts.append('<p class="up">No pod lacks its network.')
+    if verdict.device_problems:
+        rows = "".join(_bad_device(one, now) for one in verdict.device_problems[:MAX_PROBLEMS])
+        parts.append(f"<table><tr><th>Device<th>Problem<th>For<th>Held by<th>Cause{rows}</table>")
+    elif verdict.devices_checked is None:
+        parts.append('<p class="off">Not known: the devices cannot be read.')
+    elif verdict.devices_checked:
+        parts.append(f'<p class="up">No device has a problem; {verdict.devices_checked} checked.')
     return "".join(parts)
 
 
@@ -51,6 +58,13 @@ def _problem(one: Finding, now: datetime) -> str:
     return (
         f'<tr><td>{_safe(one.pod)}<td class="down">{one.trouble}<td>{text.duration(one.age(now))}'
         f"<td>{_safe(held)}<td><b>{_safe(one.reason)}</b>: {_safe(one.cause)}"
+    )
+
+
+def _bad_device(one: DeviceFinding, now: datetime) -> str:
+    return (
+        f'<tr><td>{_safe(one.device)}<td class="down">{one.ailment}'
+        f"<td>{text.duration(one.age(now))}<td>{_safe(one.pods)}<td>{_safe(one.cause)}"
     )
 
 

@@ -13,7 +13,11 @@ from sidecar.settings.model import Settings
 
 MAX_BYTES = 1 << 20  # a ConfigMap holds no more
 MAX_NODES = 20_000  # aliases can make a small file stand for a huge one
-_FROM_ENVIRONMENT = {"node_name": "NODE_NAME", "kubeconfig": "KUBECONFIG"}
+_FROM_ENVIRONMENT = {
+    "node_name": "NODE_NAME",
+    "kubeconfig": "KUBECONFIG",
+    "host_state_dir": "HOST_STATE_DIR",
+}
 
 
 def read(path: str | None) -> bytes:

@@ -1,7 +1,7 @@
 """Every setting, with its default. The schema and the reference are generated from this file."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -28,7 +28,7 @@ DEADLINES = {
 
 NEED_RESTART = (
     *("listen", "insecure", "state_dir", "node_name", "kubeconfig", "cluster", "driver"),
-    *("buckets", "pod_buckets"),
+    *("host_state_dir", "buckets", "pod_buckets"),
 )
 
 
@@ -113,6 +113,28 @@ class Rdma(_Section, frozen=True):
             raise ValueError("`exclude` must not repeat a group with `*`, `+` or `{}`")
 
 
+class Accepted(_Section, frozen=True):
+    device: Name
+    problem: Literal["missing", "down", "slow", "pcie_degraded", "flapping", "errors"]
+    node: Name = "*"
+
+
+class Health(_Section, frozen=True):
+    settle_seconds: Annotated[
+        Seconds, _doc("Time that a device must be gone, down or slow before that is a problem.")
+    ] = 30.0
+    window_seconds: Annotated[Seconds, _doc("Time over which flaps and errors are counted.")] = 900.0
+    flaps: Annotated[int, Meta(ge=1), _doc("Falls of a link in the window that are `flapping`.")] = 3
+    damaged_frames: Annotated[
+        int, Meta(ge=1), _doc("Rise of a physical error counter in the window that is `errors`.")
+    ] = 10
+    accepted: Annotated[
+        tuple[Accepted, ...],
+        Meta(max_length=4096),
+        _doc("Problems not to report, each a `node`, a `device` and a `problem`."),
+    ] = ()
+
+
 class Api(_Section, frozen=True):
     timeout_seconds: Annotated[Seconds, _doc("Time allowed to connect, and to answer.")] = 15.0
     silence_seconds: Annotated[Seconds, _doc("A watch this quiet is opened again.")] = 150.0
@@ -138,6 +160,13 @@ class Settings(_Section, frozen=True):
     )
     listen: Annotated[Name, _doc("`HOST:PORT` to serve on.")] = "127.0.0.1:9178"
     state_dir: Annotated[Name | None, _doc("Folder for the checkpoint. Unset: none.")] = None
+    host_state_dir: Annotated[
+        Name | None,
+        _doc(
+            "Folder that outlives the pod, for the devices' past. "
+            "Unset: `$HOST_STATE_DIR`, else `state_dir`."
+        ),
+    ] = None
     node_name: Annotated[Name | None, _doc("This node. Unset: `$NODE_NAME`.")] = None
     kubeconfig: Annotated[
         Name | None,
@@ -162,7 +191,7 @@ class Settings(_Section, frozen=True):
         bool, _doc("Export `dranet_device_allocation_info`, which has pod names as labels.")
     ] = False
     pod_events: Annotated[
-        bool, _doc("Add a Warning Event to a pod that started without its device.")
+        bool, _doc("Add a Warning Event to a pod that lacks its device, or holds a bad one.")
     ] = True
     missing_grace_seconds: Annotated[Seconds, _doc("Time a released device has to return.")] = 60.0
 
@@ -179,6 +208,7 @@ class Settings(_Section, frozen=True):
 
     links: Links = Links()
     rdma: Rdma = Rdma()
+    health: Health = Health()
     api: Api = Api()
     tls: Tls = Tls()
 
@@ -192,6 +222,10 @@ class Settings(_Section, frozen=True):
     @property
     def event_paths(self) -> tuple[str, ...]:
         return (self.events,) if isinstance(self.events, str) else self.events
+
+    @property
+    def ledger_dir(self) -> str | None:
+        return self.host_state_dir or self.state_dir
 
     @property
     def address(self) -> tuple[str, int]:

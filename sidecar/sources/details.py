@@ -18,14 +18,12 @@ from msgspec import structs
 from sidecar.api import events, pods
 from sidecar.api.client import Client
 from sidecar.devices.model import NodePod, PodDetails
-from sidecar.judge.unattached import LATE, STATUS_SETTLES
-from sidecar.judge.verdict import Finding
+from sidecar.judge.unattached import STATUS_SETTLES
+from sidecar.judge.warnings import PodWarning
 from sidecar.logs import printable
 from sidecar.metrics.families import Family
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.api import ApiSource
-
-NOT_ATTACHED = "NetworkDeviceNotAttached"
 
 _FIRST_EVENTS = timedelta(seconds=15)  # most pods have started by then
 _LONGEST_PAUSE = timedelta(minutes=5)
@@ -36,7 +34,7 @@ _IDLE_SECONDS = 20.0
 class Wanted(NamedTuple):
     pods: Sequence[NodePod] = ()
     events_of: frozenset[str] = frozenset()  # UIDs
-    warnings: Sequence[Finding] = ()
+    warnings: Sequence[PodWarning] = ()
 
 
 class DetailsSource(ApiSource[Mapping[str, PodDetails]]):
@@ -47,7 +45,7 @@ class DetailsSource(ApiSource[Mapping[str, PodDetails]]):
         self._wanted = Wanted()
         self._has_work = threading.Event()
         self._known: dict[str, PodDetails] = {}
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()  # UID and topic
 
     def want(self, wanted: Wanted) -> None:
         """Called from other threads."""
@@ -70,10 +68,10 @@ class DetailsSource(ApiSource[Mapping[str, PodDetails]]):
             uids = {pod.uid for pod in self._wanted.pods}
             if uids:  # none may only mean that the pods' source is down
                 self._known = {uid: one for uid, one in self._known.items() if uid in uids}
-                self._warned = self._warned & uids
+                self._warned = {key for key in self._warned if key[0] in uids}
             # These first: DraNet's own role may create Events, even where ours is not applied yet.
-            for finding in self._unwarned():
-                self._warn(client, finding)
+            for warning in self._unwarned():
+                self._warn(client, warning)
                 yield self._known
             for pod in filter(self._is_due, self._wanted.pods):
                 self._known = self._known | {pod.uid: self._read(client, pod)}
@@ -115,19 +113,13 @@ class DetailsSource(ApiSource[Mapping[str, PodDetails]]):
         allocations = tuple(one for claim in fetched if claim for one in claim.allocations)
         return structs.replace(known, allocations=allocations, allocations_read_at=now)
 
-    def _unwarned(self) -> list[Finding]:
-        return [one for one in self._wanted.warnings if one.uid and one.uid not in self._warned]
+    def _unwarned(self) -> list[PodWarning]:
+        return [one for one in self._wanted.warnings if (one.uid, one.topic) not in self._warned]
 
-    def _warn(self, client: Client, finding: Finding) -> None:
-        assert finding.uid
-        devices = ", ".join(finding.devices)
-        verb = "started" if finding.reason == LATE else "runs"
-        message = printable(
-            f"The pod {verb} without its {self.settings.driver} device {devices}: {finding.cause}. "
-            "Delete the pod to have it set up again."
-        )
-        events.warn(client, self.node, finding.pod, finding.uid, NOT_ATTACHED, message)
-        self._warned = self._warned | {finding.uid}
+    def _warn(self, client: Client, warning: PodWarning) -> None:
+        pod, uid, reason, topic, message = warning
+        events.warn(client, self.node, pod, uid, reason, topic, printable(message))
+        self._warned = self._warned | {(uid, topic)}
 
 
 def _is_time(pod: NodePod, since: datetime, first: timedelta, read_at: datetime | None) -> bool:

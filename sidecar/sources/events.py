@@ -18,6 +18,7 @@ from datetime import UTC, datetime
 from enum import Enum
 from typing import NamedTuple
 
+from sidecar.checkpoint import file
 from sidecar.checkpoint.keeper import Keeper
 from sidecar.errors import UserError
 from sidecar.judge.facts import Log
@@ -57,8 +58,8 @@ class EventsSource(Source[bool]):
 
     def __init__(self, settings: LiveSettings) -> None:
         super().__init__(settings)
-        self._keeper = Keeper(settings.current.state_dir)
-        self._tailing = Tailing(settings.current, self._keeper.load())
+        self.keeper = Keeper(settings.current.state_dir, file.FILE)
+        self._tailing = Tailing(settings.current, self.keeper.load(file.decode))
         self._stage = Stage.CATCHING_UP
         self._waker = Waker()
         self._requests = Requests()
@@ -140,13 +141,13 @@ class EventsSource(Source[bool]):
             log.warning("pod %s started without its network: %s", note.pod, note.detail)
         if asked is not None and self._requests.are_open_up_to(asked):
             self._publish(asked)
-        elif self._keeper.is_due:
+        elif self.keeper.is_due:
             self._save()
 
     def _save(self) -> None:
         while self.ready_times:
             self._tailing.pod_ready.observe(*self.ready_times.popleft())
-        self._keeper.save(self._tailing.state())
+        self.keeper.save(lambda: file.encode(self._tailing.state()))
 
     def _publish(self, asked: int) -> None:
         self._save()
@@ -172,8 +173,6 @@ class EventsSource(Source[bool]):
 
     def families(self) -> Iterator[Family]:
         yield single(catalog.LAG, self._lag)
-        if self.settings.state_dir:
-            yield single(catalog.CHECKPOINT_ERROR, self._keeper.is_failing)
         if published := self.published:
             yield from events.totals(published.view)
             if self.up:

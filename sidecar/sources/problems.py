@@ -14,11 +14,13 @@ from sidecar.judge.facts import Facts
 from sidecar.judge.judge import judge
 from sidecar.judge.verdict import Finding, Trouble, Verdict
 from sidecar.judge.waiting import IN_PROGRESS
+from sidecar.judge.warnings import warnings
 from sidecar.pipeline.corrections import Corrections
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.details import DetailsSource, Wanted
 from sidecar.sources.devices import Devices
 from sidecar.sources.events import EventsSource
+from sidecar.sources.health import HealthSource
 from sidecar.sources.kernel import LinksSource, SocketsSource
 
 log = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ class Problems:
         devices: Devices,
         links: LinksSource,
         sockets: SocketsSource,
+        health: HealthSource,
         details: DetailsSource | None,
     ) -> None:
         """`details` is None where there is no API."""
@@ -44,12 +47,14 @@ class Problems:
         self._devices = devices
         self._links = links
         self._sockets = sockets
+        self._health = health
         self._details = details
         self._lock = threading.Lock()
         self._listed_at: dict[str, datetime] = {}  # when the API last had each pod
         self._departed: frozenset[str] = frozenset()
         self._waits: dict[str, tuple[datetime, datetime]] = {}  # since when, and last seen
         self._told: set[tuple[str, str]] = set()
+        self._told_of_devices: set[tuple[str, str]] = set()
         self._driver_was_up: bool | None = None
 
     def review(self) -> Verdict | None:
@@ -65,6 +70,7 @@ class Problems:
                 verdict.missed = []
                 verdict.lost = []
             self._tell_of_pods(verdict)
+            self._tell_of_devices(verdict)
             self._ask_api(facts, verdict)
             self._correct_log(facts, verdict)
             return verdict
@@ -88,6 +94,7 @@ class Problems:
             departed=self._departed,
             details=None if details is None or details.error else details.snapshot or {},
             links=self._links.host_links if self._settings.current.links.move_into_pods else None,
+            checkups=self._health.snapshot,
             has_slices=None if slices is None else bool(slices),
             socket=self._sockets.snapshot,
         )
@@ -116,10 +123,22 @@ class Problems:
                 log.warning("pod %s has lost %s: %s", loss.pod, ", ".join(loss.devices), loss.cause)
         self._told = {_key(one) for one in waits + verdict.lost}
 
+    def _tell_of_devices(self, verdict: Verdict) -> None:
+        if verdict.devices_checked is None:
+            return
+        present = {(one.device, one.ailment.value): one for one in verdict.device_problems}
+        for key, one in present.items():
+            if key not in self._told_of_devices:
+                held = f"held by {one.pods}" if one.holders else "not held"
+                log.warning("device %s has a problem (%s), %s: %s", *key, held, one.cause)
+        for key in self._told_of_devices - present.keys():
+            log.info("device %s no longer has its problem (%s)", *key)
+        self._told_of_devices = set(present)
+
     def _ask_api(self, facts: Facts, verdict: Verdict) -> None:
         if self._details:
-            warnings = verdict.missed + verdict.lost if self._settings.current.pod_events else ()
-            wanted = Wanted(facts.pods or (), frozenset(verdict.unexplained), warnings)
+            due = list(warnings(verdict, facts.driver)) if self._settings.current.pod_events else []
+            wanted = Wanted(facts.pods or (), frozenset(verdict.unexplained), due)
             self._details.want(wanted)
 
     def _correct_log(self, facts: Facts, verdict: Verdict) -> None:

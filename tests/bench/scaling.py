@@ -3,11 +3,13 @@
 import json
 import sys
 import time
+from functools import partial
 
 import msgspec
 
 from sidecar.api import objects, slices
 from sidecar.checkpoint import file as checkpoint
+from sidecar.checkpoint.keeper import Keeper
 from sidecar.devices.inventory import Inventory
 from sidecar.settings.model import Profile, Settings
 from sidecar.tail.state import TailState
@@ -52,7 +54,8 @@ def scaling(cluster, folder, seed):
             story.prepare(f"trainer-{n:030}")
         done = Replay().feed(bytes(story))
         state = checkpoint.State(TailState(), done.logs.state(), Histogram.empty([1]))
-        return best_of(5, lambda: checkpoint.save(str(folder), checkpoint.encode(state)))
+        encode = partial(checkpoint.encode, state)
+        return best_of(5, lambda: Keeper(str(folder), checkpoint.FILE).save(encode))
 
     def update(count):
         texts = [

@@ -20,7 +20,7 @@ SHARED = ROOT.parent / "shared/data"
 def prepare_environment():
     tools = [ROOT / ".tools/debian/usr/bin", ROOT / ".tools/kubernetes/bin"]
     os.environ["PATH"] = ":".join([*map(str, tools), os.environ["PATH"], "/usr/sbin", "/sbin"])
-    for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "NODE_NAME"):
+    for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "NODE_NAME", "HOST_STATE_DIR"):
         os.environ.pop(name, None)
 
 

@@ -66,6 +66,7 @@ class PortState(Struct, frozen=True):
     key: str  # the same in a pod, where a link has another name
     title: str  # for a person
     medium: str  # only ports of one medium are compared
+    follows_link: bool  # whether it goes down when the device's link is switched off or moved
     is_up: bool | None
     state: str = ""  # why it is not up, in the kernel's words
     has_been_up: bool = False  # by the kernel's own counters
@@ -78,6 +79,7 @@ class Nic(Struct, frozen=True):
     on_bus: Presence = Presence.UNKNOWN
     link: Presence = Presence.UNKNOWN
     rdma: Presence = Presence.UNKNOWN  # in RDMA's exclusive mode, a pod's device is away too
+    rdma_device: str | None = None  # if one was read
     is_rdma_shared: bool = False
     is_switched_off: bool = False  # its link is administratively down
     namespace: int | None = None  # its link's, if that was found in a pod

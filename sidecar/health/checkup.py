@@ -1,0 +1,35 @@
+"""What the ledger tells others of a device. It is a copy, so any thread may read it."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from sidecar.health.model import Ailment, Nic, PciFunction, Topology
+from sidecar.health.past import Past, Symptom
+
+
+class Checkup(Struct, frozen=True):
+    device: str
+    symptoms: Mapping[Ailment, Symptom]
+    pci: PciFunction | None = None  # as it is now
+    is_due_back: bool = False  # a pod has held it since it was last on the host
+    # These are as last seen, so a device keeps them in a pod and when it has gone.
+    pci_address: str | None = None
+    topology: Topology = Topology()
+    driver: str | None = None
+    firmware: str | None = None
+    rdma_device: str | None = None
+
+    @classmethod
+    def of(cls, nic: Nic, past: Past) -> "Checkup":
+        return cls(
+            nic.identity.device,
+            dict(past.symptoms),
+            nic.pci,
+            is_due_back=past.held_at is not None,
+            pci_address=past.identity.pci_address,
+            topology=past.topology,
+            driver=past.driver,
+            firmware=past.firmware,
+            rdma_device=past.rdma_device,
+        )

@@ -1,0 +1,34 @@
+"""The Warning Events that a verdict calls for."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sidecar.judge.unattached import LATE
+from sidecar.judge.verdict import Verdict
+
+NOT_ATTACHED = "NetworkDeviceNotAttached"
+UNHEALTHY = "NetworkDeviceUnhealthy"
+
+
+class PodWarning(NamedTuple):
+    pod: str
+    uid: str
+    reason: str
+    topic: str  # a pod gets one Event for each
+    message: str
+
+
+def warnings(verdict: Verdict, driver: str) -> Iterator[PodWarning]:
+    for lack in verdict.missed + verdict.lost:
+        verb = "started" if lack.reason == LATE else "runs"
+        message = (
+            f"The pod {verb} without its {driver} device {', '.join(lack.devices)}: {lack.cause}. "
+            "Delete the pod to have it set up again."
+        )
+        if lack.uid:
+            yield PodWarning(lack.pod, lack.uid, NOT_ATTACHED, NOT_ATTACHED, message)
+    for one in verdict.device_problems:
+        message = f"The pod's {driver} device {one.device} has a problem ({one.ailment}): {one.cause}."
+        for pod in one.holders:
+            if not pod.is_ending:
+                yield PodWarning(pod.name, pod.uid, UNHEALTHY, f"{one.device} {one.ailment}", message)

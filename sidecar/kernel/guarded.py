@@ -1,9 +1,9 @@
-"""Read sysfs so that a file that fails or hangs costs only itself.
+"""Read from drivers so that a file or a link that fails or hangs costs only itself.
 
 A read in the kernel cannot be cancelled. So the scan runs in a thread of its own; if that
-sticks, it is left behind with its file, and the scan starts again without that file.
+sticks, it is left behind with its read, and the scan starts again without that read.
 
-A failing read can also write to the kernel's log each time. So a file that fails or hangs is
+A failing read can also write to the kernel's log each time. So one that fails or hangs is
 left alone for a while, and for twice as long after each further failure.
 """
 
@@ -13,7 +13,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import NamedTuple, Protocol, TypeVar
 
 from sidecar.errors import UserError
 
@@ -25,6 +26,11 @@ Read = Callable[[str], str | None]
 MAX_STUCK = 64
 FIRST_WAIT_SECONDS = 10.0
 LONGEST_WAIT_SECONDS = 900.0
+
+
+class Ask(Protocol):
+    def __call__(self, key: str, read: Callable[[], T | None], /) -> T | None:
+        """What `read` gives, or None if it fails or is left alone. The log shows `key`."""
 
 
 class _LeftBehind(Exception):
@@ -43,32 +49,32 @@ class _BackOff:
         self._clock = clock
         self._failures: dict[str, _Failure] = {}
 
-    def is_waiting(self, path: str) -> bool:
-        last = self._failures.get(path)
+    def is_waiting(self, key: str) -> bool:
+        last = self._failures.get(key)
         return last is not None and self._clock() < last.at + last.wait
 
-    def failed(self, path: str, why: str) -> None:
-        if last := self._failures.get(path):
+    def failed(self, key: str, why: str) -> None:
+        if last := self._failures.get(key):
             seconds = min(2 * last.wait, LONGEST_WAIT_SECONDS)
         else:
             seconds = FIRST_WAIT_SECONDS
-            log.warning("%s: %s; it is tried ever more seldom until it answers", path, why)
-        self._failures[path] = _Failure(self._clock(), seconds)
+            log.warning("%s: %s; it is tried ever more seldom until it answers", key, why)
+        self._failures[key] = _Failure(self._clock(), seconds)
 
-    def answered(self, path: str) -> None:
-        self._failures.pop(path, None)
+    def answered(self, key: str) -> None:
+        self._failures.pop(key, None)
 
     def keep_only(self, keep: Callable[[str], bool]) -> None:
-        self._failures = {path: last for path, last in self._failures.items() if keep(path)}
+        self._failures = {key: last for key, last in self._failures.items() if keep(key)}
 
 
-class GuardedFiles:
+class Guard:
     def __init__(self, patience: float = 2.0, clock: Callable[[], float] = time.monotonic) -> None:
         self._patience = patience
         self._back_off = _BackOff(clock)
         self.stuck: set[str] = set()
 
-    def run(self, scan: Callable[[Read], T]) -> T:
+    def run(self, scan: Callable[[Ask], T]) -> T:
         while len(self.stuck) < MAX_STUCK:
             attempt = _Attempt(self.stuck, self._back_off)
             result: Future[T] = Future()
@@ -76,22 +82,45 @@ class GuardedFiles:
             seen = None
             while not wait([result], self._patience).done:
                 with attempt.lock:
-                    if attempt.path and attempt.path == seen:
-                        self._back_off.failed(attempt.path, "does not answer")
-                        self.stuck.add(attempt.path)
+                    if attempt.key and attempt.key == seen:
+                        self._back_off.failed(attempt.key, "does not answer")
+                        self.stuck.add(attempt.key)
                         attempt.left_behind = True
                         break
-                    seen = attempt.path
+                    seen = attempt.key
             else:
                 found = result.result()
-                # A file that is no longer asked for has gone with its device.
+                # What is no longer asked for has gone with its device.
                 self._back_off.keep_only(attempt.asked.__contains__)
                 return found
-        raise UserError(f"{len(self.stuck)} sysfs files do not answer")
+        raise UserError(f"{len(self.stuck)} reads from the kernel do not answer")
+
+    def try_again(self, is_meant: Callable[[str], bool]) -> None:
+        """Forget the failures of some keys. A scan may call this between two reads."""
+        self._back_off.keep_only(lambda key: not is_meant(key))
+
+
+class GuardedFiles:
+    def __init__(self, patience: float = 2.0, clock: Callable[[], float] = time.monotonic) -> None:
+        self._guard = Guard(patience, clock)
+        self.stuck = self._guard.stuck
+
+    def run(self, scan: Callable[[Read], T]) -> T:
+        return self._guard.run(lambda ask: scan(partial(_read_file, ask)))
 
     def try_again(self, folder: str) -> None:
-        """Forget the failures of a folder's files. A scan may call this between two reads."""
-        self._back_off.keep_only(lambda path: not path.startswith(f"{folder}/"))
+        self._guard.try_again(lambda path: path.startswith(f"{folder}/"))
+
+
+def _read_file(ask: Ask, path: str) -> str | None:
+    def read() -> str:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            return os.read(fd, 4096).decode(errors="replace").strip()
+        finally:
+            os.close(fd)
+
+    return ask(path, read)
 
 
 class _Attempt:
@@ -100,40 +129,36 @@ class _Attempt:
         self._back_off = back_off
         self.asked: set[str] = set()
         self.lock = threading.Lock()
-        self.path: str | None = None
+        self.key: str | None = None
         self.left_behind = False
 
-    def run(self, scan: Callable[[Read], T], result: Future[T]) -> None:
+    def run(self, scan: Callable[[Ask], T], result: Future[T]) -> None:
         try:
-            result.set_result(scan(self._read))
+            result.set_result(scan(self._ask))
         except Exception as error:
             result.set_exception(error)
 
-    def _read(self, path: str) -> str | None:
-        self.asked.add(path)
-        if path in self._stuck or self._back_off.is_waiting(path):
+    def _ask(self, key: str, read: Callable[[], T | None]) -> T | None:
+        self.asked.add(key)
+        if key in self._stuck or self._back_off.is_waiting(key):
             return None
         try:
-            text = self._read_watched(path)
+            answer = self._watch(key, read)
         except FileNotFoundError:
             return None  # no driver was asked, so trying again does no harm
         except OSError as error:
-            self._back_off.failed(path, error.strerror or "cannot be read")
+            self._back_off.failed(key, error.strerror or "cannot be read")
             return None
-        self._back_off.answered(path)
-        return text
+        self._back_off.answered(key)
+        return answer
 
-    def _read_watched(self, path: str) -> str:
-        self.path = path
+    def _watch(self, key: str, read: Callable[[], T]) -> T:
+        self.key = key
         try:
-            fd = os.open(path, os.O_RDONLY)
-            try:
-                return os.read(fd, 4096).decode(errors="replace").strip()
-            finally:
-                os.close(fd)
+            return read()
         finally:
             with self.lock:
-                self.path = None
+                self.key = None
                 if self.left_behind:
-                    self._stuck.discard(path)
+                    self._stuck.discard(key)
                     raise _LeftBehind

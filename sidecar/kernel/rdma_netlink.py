@@ -1,14 +1,11 @@
 """What only RDMA netlink tells: resource counts, the namespace mode, and devices in pods."""
 
-import ctypes
 import errno
-import os
 import struct
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from sidecar.kernel import vendors
+from sidecar.kernel import netns, vendors
 from sidecar.kernel.netlink import Netlink, attribute, attributes, each_attribute, number, text
 from sidecar.kernel.rdma_model import Port, RdmaDevice
 from sidecar.kernel.rdma_sysfs import ACTIVE
@@ -19,7 +16,6 @@ _GET, _PORT_GET, _SYS_GET, _RES_GET, _STAT_GET = (_NLDEV + n for n in (1, 5, 6, 
 _DEV_INDEX, _DEV_NAME, _PORT_INDEX, _PORT_STATE = 1, 2, 3, 12
 _RES_SUMMARY, _RES_NAME, _RES_COUNT, _NDEV_NAME, _NETNS_MODE = 15, 17, 18, 51, 66
 _COUNTERS, _COUNTER_NAME, _COUNTER_VALUE = 80, 82, 83
-_CLONE_NEWNET = 0x40000000
 RESOURCES = ("qp", "cq", "mr")
 
 Wanted = Callable[[str], bool]  # whether to ask about the device of that name
@@ -80,20 +76,13 @@ def _table(nested: bytes, name: int, value: int) -> dict[str, int]:
 
 def read_pods(netns_dir: str, wanted: Wanted) -> list[RdmaDevice]:
     """The devices in each namespace of a folder. Entering one needs SYS_ADMIN."""
-    # The namespaces are entered by a thread that then ends, so none is kept alive.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(_visit, netns_dir, wanted).result()
-
-
-def _visit(netns_dir: str, wanted: Wanted) -> list[RdmaDevice]:
-    libc = ctypes.CDLL(None, use_errno=True)
     devices: list[RdmaDevice] = []
-    for name in sorted(os.listdir(netns_dir)):
-        with suppress(FileNotFoundError), open(f"{netns_dir}/{name}", "rb") as namespace:
-            if libc.setns(namespace.fileno(), _CLONE_NEWNET) == 0:
-                devices += read_namespace(wanted, with_counters=True)[1]
-            elif (code := ctypes.get_errno()) != errno.EINVAL:  # EINVAL: not mounted yet
-                raise OSError(code, os.strerror(code))
+
+    def read(namespace: int) -> None:
+        if netns.enter(namespace):
+            devices.extend(read_namespace(wanted, with_counters=True)[1])
+
+    netns.visit(netns_dir, read)
     for device in devices:
         device.in_pod = True
     return devices

@@ -11,14 +11,16 @@ from pyroute2.netlink.rtnl import RTM_GETLINK, RTM_GETNSID
 from sidecar.kernel.netlink import Netlink, attribute, attributes, each_attribute, number, text
 
 # From linux/if_link.h and linux/net_namespace.h.
-_ADDRESS, _IFNAME, _MTU, _LINKINFO, _STATS64 = 1, 3, 4, 18, 23
+_ADDRESS, _IFNAME, _MTU, _LINK, _LINKINFO, _STATS64 = 1, 3, 4, 5, 18, 23
 _CARRIER_CHANGES, _LINK_NETNSID, _TARGET_NETNSID = 35, 37, 46
-_PERM_ADDRESS, _PARENT_DEV_NAME = 54, 56
+_CARRIER_UPS, _CARRIER_DOWNS, _PERM_ADDRESS, _PARENT_DEV_NAME = 47, 48, 54, 56
 _INFO_KIND = _NETNSA_NSID = 1
-_IFF_LOOPBACK, _IFF_RUNNING = 0x8, 0x40
+_NETNSA_FD = 3
+_IFF_UP, _IFF_LOOPBACK, _IFF_RUNNING = 0x1, 0x8, 0x40
 
 _IFINFO = struct.Struct("BxHiII")
-_STATS = struct.Struct("8Q56xQ")  # the first eight of rtnl_link_stats64, and rx_missed_errors
+# The first eight of rtnl_link_stats64, then rx_crc_errors and rx_missed_errors.
+_STATS = struct.Struct("8Q32xQ16xQ")
 
 LinkKey = tuple[int, str]  # index and name
 
@@ -43,6 +45,10 @@ class Link(NamedTuple):
     macs: tuple[str, ...]
     parent: str  # a PCI address, for a device on that bus
     plumbing: bool  # loopback, or a veth whose other end is in another namespace
+    is_enabled: bool = True  # set up by someone, whether or not it has a carrier
+    carrier_ups: int = 0
+    carrier_downs: int = 0
+    crc_errors: int = 0
 
 
 def route_socket() -> Netlink:
@@ -53,6 +59,31 @@ def namespaces(socket: Netlink) -> list[int]:
     """The kernel gives a namespace an id here when a link moves into it."""
     found = (attributes(reply, 4).get(_NETNSA_NSID) for reply in socket.dump(RTM_GETNSID, bytes(4)))
     return [number(value) for value in found if value]
+
+
+def namespace_id(socket: Netlink, descriptor: int) -> int | None:
+    """The id that the socket's namespace has for an open one, if it has one."""
+    request = bytes(4) + attribute(_NETNSA_FD, struct.pack("I", descriptor))
+    try:
+        reply = socket.get(RTM_GETNSID, request)
+    except OSError as error:
+        if error.errno == errno.EINVAL:
+            return None  # a file on which no namespace is mounted
+        raise
+    found: int = struct.unpack("i", attributes(reply, 4)[_NETNSA_NSID])[0]
+    return found if found >= 0 else None
+
+
+def read_link(socket: Netlink, index: int) -> Link | None:
+    try:
+        reply = socket.get(RTM_GETLINK, _IFINFO.pack(0, 0, index, 0, 0))
+    except OSError as error:
+        if error.errno == errno.ENODEV:
+            return None
+        raise
+    values = attributes(reply, _IFINFO.size)
+    _, _, _, flags, _ = _IFINFO.unpack_from(reply)
+    return _link((index, text(values[_IFNAME])), flags, values)
 
 
 def read_links(
@@ -80,7 +111,7 @@ def read_links(
 
 def _link(key: LinkKey, flags: int, values: dict[int, bytes]) -> Link:
     is_veth = attributes(values.get(_LINKINFO, b"")).get(_INFO_KIND) == b"veth\0"
-    *counters, dropped, transmit_drops, missed = _STATS.unpack_from(values[_STATS64])
+    *counters, dropped, transmit_drops, crc_errors, missed = _STATS.unpack_from(values[_STATS64])
     counters += (dropped + missed, transmit_drops)  # as /proc/net/dev has it
     return Link(
         key,
@@ -91,4 +122,8 @@ def _link(key: LinkKey, flags: int, values: dict[int, bytes]) -> Link:
         tuple(values[kind].hex(":") for kind in (_ADDRESS, _PERM_ADDRESS) if kind in values),
         text(values.get(_PARENT_DEV_NAME, b"")),
         bool(flags & _IFF_LOOPBACK) or (is_veth and _LINK_NETNSID in values),
+        is_enabled=bool(flags & _IFF_UP),
+        carrier_ups=number(values.get(_CARRIER_UPS, b"")),
+        carrier_downs=number(values.get(_CARRIER_DOWNS, b"")),
+        crc_errors=crc_errors,
     )

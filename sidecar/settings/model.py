@@ -36,6 +36,16 @@ def _doc(text: str) -> Meta:
     return Meta(description=text)
 
 
+def _check_exclude(pattern: str | None) -> None:
+    try:
+        re.compile(pattern or "")
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        raise ValueError(f"`exclude` is not a regular expression: {error}") from None
+    # Matching one such as `(.*)*x` can take hours, and holds up every thread.
+    if re.search(r"\)[*+{]", pattern or ""):
+        raise ValueError("`exclude` must not repeat a group with `*`, `+` or `{}`")
+
+
 class _Section(Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
@@ -79,6 +89,10 @@ class Links(_Section, frozen=True):
             "Unset: all but loopback and the host ends of pods' veths."
         ),
     ] = None
+    exclude: Annotated[
+        Name | None,
+        _doc("A regular expression for the whole names of devices or links to spare from ethtool."),
+    ] = None
     move_into_pods: Annotated[
         bool,
         _doc("Whether the driver moves a held link into its pod, so one on the host is a fault."),
@@ -89,6 +103,7 @@ class Links(_Section, frozen=True):
             re.compile(self.include or "")
         except re.error as error:
             raise ValueError(f"`include` is not a regular expression: {error}") from None
+        _check_exclude(self.exclude)
 
 
 class Rdma(_Section, frozen=True):
@@ -104,13 +119,7 @@ class Rdma(_Section, frozen=True):
     ] = None
 
     def __post_init__(self) -> None:
-        try:
-            re.compile(self.exclude or "")
-        except (re.error, ValueError, OverflowError, RecursionError) as error:
-            raise ValueError(f"`exclude` is not a regular expression: {error}") from None
-        # Matching one such as `(.*)*x` can take hours, and holds up every thread.
-        if re.search(r"\)[*+{]", self.exclude or ""):
-            raise ValueError("`exclude` must not repeat a group with `*`, `+` or `{}`")
+        _check_exclude(self.exclude)
 
 
 class Api(_Section, frozen=True):

@@ -15,6 +15,7 @@ from sidecar.sources.api import NodeSource, PendingSource
 from sidecar.sources.base import Source
 from sidecar.sources.details import DetailsSource
 from sidecar.sources.devices import Devices
+from sidecar.sources.ethtool import EthtoolSource
 from sidecar.sources.events import EventsSource
 from sidecar.sources.kernel import LinksSource, RdmaSource, SocketsSource
 from sidecar.sources.problems import Problems
@@ -35,6 +36,7 @@ class Sidecar:
         self.events = EventsSource(settings)
         self._devices = Devices(settings, self.events, use_api)
         self._links = LinksSource(settings, self._devices)
+        self._ethtool = EthtoolSource(settings, self._devices, self._links)
         self._rdma = RdmaSource(settings, self._devices)
         sockets = SocketsSource(settings, self._devices)
         details = DetailsSource(settings)
@@ -47,7 +49,7 @@ class Sidecar:
             details,
             NodeSource(settings),
         ]
-        from_kernel: list[Source[Any]] = [self._links, self._rdma, sockets]
+        from_kernel: list[Source[Any]] = [self._links, self._ethtool, self._rdma, sockets]
         self.sources = [self.events, *(from_api if use_api else ()), *from_kernel]
         self.off = [] if use_api else [source.name for source in from_api]
 
@@ -61,6 +63,7 @@ class Sidecar:
         if self.settings.reload() and self.events:
             self._devices.refresh()
             self._links.wake()
+            self._ethtool.wake()
             self._rdma.wake()
         self.verdict()
 

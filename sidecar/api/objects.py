@@ -199,8 +199,31 @@ class Results(_Fields, frozen=True):
     results: tuple[ClaimedDevice, ...] = ()
 
 
+class Requirement(_Fields, frozen=True):
+    key: str = ""
+    operator: str = ""
+    values: tuple[str, ...] = ()
+
+
+class NodeSelectorTerm(_Fields, frozen=True):
+    match_fields: tuple[Requirement, ...] = ()
+
+
+class NodeSelector(_Fields, frozen=True):
+    node_selector_terms: tuple[NodeSelectorTerm, ...] | None = None
+
+    @property
+    def only_node(self) -> str | None:
+        """The scheduler names the node this way when a device is local to it."""
+        match self.node_selector_terms:
+            case (NodeSelectorTerm((Requirement("metadata.name", "In", (name,)),)),):
+                return name
+        return None
+
+
 class AllocationResult(_Fields, frozen=True):
     devices: Results = Results()
+    node_selector: NodeSelector = NodeSelector()
 
 
 class ClaimStatus(_Fields, frozen=True):

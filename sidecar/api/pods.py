@@ -36,6 +36,7 @@ def _claim_names(pod: Pod) -> list[str]:
 class Claim(NamedTuple):
     allocations: tuple[Allocation, ...]  # of our driver
     has_other_drivers: bool
+    node: str | None = None  # if it is allocated on one node
 
 
 def fetch_claim(client: Client, claim: str, driver: str) -> Claim | None:
@@ -57,7 +58,8 @@ def fetch_claim(client: Client, claim: str, driver: str) -> Claim | None:
         for one in results
         if one.driver == driver
     )
-    return Claim(allocations, len(allocations) < len(results))
+    node = status.allocation.node_selector.only_node
+    return Claim(allocations, len(allocations) < len(results), node)
 
 
 def _allocation(claim: str, result: ClaimedDevice, report: ClaimedDevice | None) -> Allocation:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, structs
 
 from sidecar.devices.fits import pods_that_fit
-from sidecar.devices.model import Device, DeviceKey, Identity, NodePod, Slice, qualified
+from sidecar.devices.model import Allocation, Device, DeviceKey, Identity, NodePod, Slice, qualified
 from sidecar.settings.model import Settings
 
 # How long a released device that is in no slice is looked for. Virtual ones may be gone for good.
@@ -18,12 +18,12 @@ FeatureCounts = dict[tuple[str, bool | None], int]  # None: the device's attribu
 
 
 class Usage(Struct, frozen=True):
-    """What needs the pods as well as the slices."""
+    """What needs the pods as well as the slices. A figure that is not known is left out."""
 
     allocated: FeatureCounts
     free: FeatureCounts
     fits: dict[str, int]
-    expected_from: dict[str, float]  # when each device that is not held is due on the host
+    expected_from: dict[str, float]  # when each device that no pod holds is due on the host
 
 
 class View(Struct, frozen=True):
@@ -49,8 +49,9 @@ class Inventory:
         pods: Sequence[NodePod] | None,
         settings: Settings,
         now: float,
+        lingering: Sequence[Allocation] | None = (),
     ) -> None:
-        """None stands for a source that is down."""
+        """None stands for a source that is down. `lingering` is allocated, though to no pod."""
         if slices is None:
             self.view = None
             return
@@ -69,21 +70,26 @@ class Inventory:
         }
         usage = None
         if pods is not None:
-            free = [device for key, device in published.items() if key not in self._held]
-            usable = [d for d in free if not d.tainted and d.pool not in incomplete]
             grace = settings.missing_grace_seconds
-            usage = Usage(
-                _by_feature([self._known.get(key) for key in self._held], settings),
-                _by_feature(free, settings),
-                {
-                    name: pods_that_fit(profile, usable, settings.driver)
-                    for name, profile in settings.profiles.items()
-                },
-                {
-                    key[1]: self._released.get(key, -grace) + grace
-                    for key in self._known.keys() - self._held.keys()
-                },
-            )
+            expected_from = {
+                key[1]: self._released.get(key, -grace) + grace
+                for key in self._known.keys() - self._held.keys()
+            }
+            usage = Usage({}, {}, {}, expected_from)
+            if lingering is not None:
+                kept = {(one.pool, one.device) for one in lingering} & published.keys()
+                taken = self._held.keys() | kept
+                free = [device for key, device in published.items() if key not in taken]
+                usable = [d for d in free if not d.tainted and d.pool not in incomplete]
+                usage = Usage(
+                    _by_feature([self._known.get(key) for key in taken], settings),
+                    _by_feature(free, settings),
+                    {
+                        name: pods_that_fit(profile, usable, settings.driver)
+                        for name, profile in settings.profiles.items()
+                    },
+                    expected_from,
+                )
         self.view = View(
             len(current), _by_feature(list(published.values()), settings), unschedulable, usage
         )

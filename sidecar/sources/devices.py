@@ -1,4 +1,4 @@
-"""The inventory, kept up to date by the slices' and the pods' threads."""
+"""The inventory, kept up to date by the threads that read slices, pods and claims."""
 
 import threading
 import time
@@ -11,6 +11,7 @@ from sidecar.metrics.families import Family, single
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.api import PodsSource, SlicesSource
 from sidecar.sources.events import EventsSource
+from sidecar.sources.lingering import LingeringSource
 
 _FIRST_LIST_SECONDS = 12  # for each of two, within the time after which a source counts as hung
 
@@ -23,6 +24,7 @@ class Devices:
         self._lock = threading.Lock()
         self.slices = SlicesSource(settings, self.refresh)
         self.pods = PodsSource(settings, self.refresh, events)
+        self.lingering = LingeringSource(settings, self.refresh)
 
     @property
     def identities(self) -> tuple[Identity, ...] | None:
@@ -35,8 +37,11 @@ class Devices:
 
     def refresh(self) -> None:
         with self._lock:
+            settings = self._settings.current
+            pods = self.pods.snapshot
+            lingering = None if pods is None else self.lingering.beside(pods)
             self._inventory.update(
-                self.slices.snapshot, self.pods.snapshot, self._settings.current, time.monotonic()
+                self.slices.snapshot, pods, settings, time.monotonic(), lingering
             )
 
     def came_back(self, names: set[str], released_before: float) -> None:

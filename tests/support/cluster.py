@@ -77,6 +77,22 @@ class Cluster:
             thing("v1", "Pod", name, spec=spec),
         )
 
+    def add_claim(self, name, *requests):
+        """A claim that outlives its pods. Each request is the fields of `exactly`."""
+        asked = [
+            {"name": f"r{n}", "exactly": {"deviceClassName": "net", **request}}
+            for n, request in enumerate(requests or [{}])
+        ]
+        self.apply(thing(API, "ResourceClaim", name, spec={"devices": {"requests": asked}}))
+
+    def add_pod_with(self, name, node, *claims):
+        spec = {
+            "nodeSelector": {"kubernetes.io/hostname": node},
+            "containers": [{"name": "main", "image": "none"}],
+            "resourceClaims": [{"name": claim, "resourceClaimName": claim} for claim in claims],
+        }
+        self.apply(thing("v1", "Pod", name, spec=spec))
+
     def is_placed(self, pod):
         """Waits for the scheduler's verdict on the pod's devices."""
 
@@ -107,9 +123,30 @@ def thing(version, kind, name, **fields):
 
 
 def device(name, **attributes):
+    return {"name": name, "attributes": {key: _typed(value) for key, value in attributes.items()}}
+
+
+def _typed(value):
     kinds = {bool: "bool", int: "int", str: "string"}
-    typed = {key: {kinds[type(value)]: value} for key, value in attributes.items()}
-    return {"name": name, "attributes": typed}
+    if isinstance(value, list):
+        return {f"{kinds[type(value[0])]}s": value}
+    return {kinds[type(value)]: value}
+
+
+def consuming(device, **sets):
+    """The device, taking these amounts from each counter set."""
+    uses = [{"counterSet": name, "counters": _counters(amounts)} for name, amounts in sets.items()]
+    return device | {"consumesCounters": uses}
+
+
+def sharing(published, **sets):
+    """The slice, with these counter sets."""
+    shared = [{"name": name, "counters": _counters(amounts)} for name, amounts in sets.items()]
+    return published | {"spec": published["spec"] | {"sharedCounters": shared}}
+
+
+def _counters(amounts):
+    return {name: {"value": str(amount)} for name, amount in amounts.items()}
 
 
 def resource_slice(node, devices, name=None, driver="dra.net", pool=None, generation=1, size=1):

@@ -44,6 +44,7 @@ class Sidecar:
         from_api: list[Source[Any]] = [
             self._devices.slices,
             self._devices.pods,
+            self._devices.lingering,
             details,
             NodeSource(settings),
         ]

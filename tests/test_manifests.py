@@ -77,11 +77,7 @@ def test_the_controller_makes_a_pod_whose_parts_agree(
     security = sidecar["securityContext"]
     assert security["readOnlyRootFilesystem"] and security["capabilities"]["drop"] == ["ALL"]
     assert security["capabilities"].get("add") == capabilities
-    assert (
-        security["runAsNonRoot"]
-        == (security["runAsUser"] != 0)
-        == (not component and variant != "openshift")
-    )
+    assert security["allowPrivilegeEscalation"] is False
 
     own, flags = render("base"), dict(word.split("=", 1) for word in sidecar["args"][1:])
     service, monitor = find(own, "Service"), find(own, "ServiceMonitor")["spec"]
@@ -122,6 +118,9 @@ def test_the_controller_makes_a_pod_whose_parts_agree(
         [endpoint["tlsConfig"]["serverName"]],
     )
     assert mount_of(flags["--state-dir"])["emptyDir"] == {}
+    environment = {variable["name"]: variable.get("value") for variable in sidecar["env"]}
+    on_host = mount_of(environment["HOST_STATE_DIR"])["hostPath"]
+    assert (on_host["path"], on_host["type"]) == ("/var/lib/dranet-sidecar", "")
     log = mount_of(flags.get("--events", settings.event_paths[0]))
     assert log["readOnly"]
     if variant == "json":
@@ -130,7 +129,7 @@ def test_the_controller_makes_a_pod_whose_parts_agree(
         assert flags["--events"] == f"{log['mountPath']}/{driver['name']}/*.log"
         assert log["subPathExpr"] == "$(POD_NAMESPACE)_$(POD_NAME)_$(POD_UID)"
     used = re.findall(r"\$\((\w+)\)", json.dumps([sidecar["args"], sidecar["volumeMounts"]]))
-    assert set(used) <= {variable["name"] for variable in sidecar["env"]}
+    assert set(used) <= environment.keys()
 
     patch_driver(driven, remove)
     assert template() == before
@@ -197,6 +196,7 @@ def test_the_rendered_pod_is_scraped_over_verified_tls(driven, net, from_wheel, 
     project(tmp_path / "kube-api-access", account)
     (tmp_path / "sidecar-state").mkdir()
     (tmp_path / "sidecar-state").chmod(0o777)
+    (tmp_path / "sidecar-host-state").mkdir(0o755)
     log = tmp_path / "sidecar-pod-logs/dranet/0.log"
     log.parent.mkdir(parents=True)
     log.touch(0o640)
@@ -207,6 +207,7 @@ def test_the_rendered_pod_is_scraped_over_verified_tls(driven, net, from_wheel, 
 
     net.ip("address replace 192.0.2.1/32 dev lo")
     env = {"NODE_NAME": "n1", "NODE_IP": "192.0.2.1", "PATH": os.environ["PATH"]}
+    env |= {one["name"]: one["value"] for one in spec["env"] if "value" in one}
     env |= driven.pod_environment()
     endpoint = find(own, "ServiceMonitor")["spec"]["endpoints"][0]
     scraper = find(own, "Secret", endpoint["authorization"]["credentials"]["name"])
@@ -225,10 +226,12 @@ def test_the_rendered_pod_is_scraped_over_verified_tls(driven, net, from_wheel, 
         running(*command, env=env, cwd="/", stderr=None) as sidecar,
         prometheus(tmp_path / "prometheus", [scrape]) as query,
     ):
-        until(lambda: query("sum(dranet_sidecar_source_up) == 8"))
+        until(lambda: query("min(dranet_sidecar_source_up) == 1"))
+        assert query('dranet_sidecar_source_up{source="slices"}')
         assert query('dranet_hook_calls_total{hook="RunPodSandbox",status="success"} == 7')
         assert query('dranet_profile_fits{profile="one-rdma"} == 1')
         assert query("dranet_sidecar_checkpoint_error == 0")
+        until((tmp_path / "sidecar-host-state/devices.json").exists)
         tokens = [None, "nonsense", token("default"), scraper_token]
         assert [status(url, trusting, one) for one in tokens] == [401, 401, 403, 200]
 

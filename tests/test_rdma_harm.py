@@ -98,7 +98,7 @@ def test_an_excluded_device_is_neither_read_nor_missing(sysfs, opened, identitie
     view = poll(sysfs, identities, all_devices=True, exclude="mlx5_[02]|mlx5")
     assert names(view) == ["mlx5_1"]
     assert touched(opened) == {"mlx5_1"}
-    assert not view.away
+    assert set(view.owners) <= view.on_host
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,7 @@ def test_a_device_that_returns_starts_afresh(sysfs):
     reader = RdmaReader(GuardedFiles(clock=Clock()))
     assert poll(sysfs, OURS, reader).devices[0].ports[0].up is None
     shutil.rmtree(folder)
-    assert poll(sysfs, OURS, reader).away == {"dev-0"}
+    assert "mlx5_0" not in poll(sysfs, OURS, reader).on_host
     add_rdma_device(sysfs, "mlx5_0")
     assert poll(sysfs, OURS, reader).devices[0].ports[0].up
 

@@ -1,18 +1,15 @@
 """Each vendor's table, on sysfs fixtures, and the alert that sums its counters."""
 
-import re
 import shlex
 from collections import Counter
 
 import pytest
-import yaml
 
 from sidecar.kernel import vendors
 from sidecar.kernel.rdma import RdmaReader
 from sidecar.kernel.vendors.table import Kind
 from sidecar.metrics import kernel
 from sidecar.settings.model import Settings
-from tests.support.manifests import MANIFESTS
 from tests.support.sysfs import VENDORS, add_rdma_device, make_unreadable
 
 # What 0.1.0 exported. Its alert summed the errors.
@@ -193,14 +190,3 @@ def test_unknown_counters_are_capped_and_push_out_no_known_one(tmp_path):
     for name in names:
         (port / "hw_counters" / name).write_text("3")
     assert events(tmp_path) == before | dict.fromkeys(names[:16], 3)
-
-
-def test_the_alert_sums_the_tables_faults_and_no_other_new_counter():
-    groups = yaml.safe_load((MANIFESTS / "base/rules.yaml").read_text())["spec"]["groups"]
-    rules = {rule.get("alert"): rule["expr"] for group in groups for rule in group["rules"]}
-    # A list of plain names, so that no counter joins it by accident.
-    (listed,) = re.findall(r'\{counter=~"([\w |]+)"\}', rules["DranetRdmaPortErrors"])
-    faults = {name for name, event in vendors.EVENTS.items() if event.kind.is_fault}
-    summed = set(listed.split("|"))
-    assert summed == faults | set(RELEASED_ERRORS.split())
-    assert Kind.CONGESTION not in {vendors.event(name).kind for name in summed}

@@ -30,9 +30,23 @@ def devices(kind, values):
     return {f'{kind}_devices{{feature="rdma",enabled="true"}}': values}
 
 
+def ailing(problem, rdma_device="<n/a>", values="30+60x30"):
+    return {
+        f'device_info{{node="n",device="d",rdma_device="{rdma_device}"}}': "1x30",
+        f'device_problem_seconds{{node="n",device="d",problem="{problem}"}}': values,
+    }
+
+
+def device_cases(problem, rdma_device="<n/a>", *also_quiet):
+    """It fires through a rollout's gap, and not once the problem has ended."""
+    gap = ailing(problem, rdma_device, "30+60x28 stale")
+    ended = ailing(problem, rdma_device, "30+60x20 stale")
+    other = ailing("slow" if problem == "down" else "down", rdma_device)
+    return [ailing(problem, rdma_device), gap], [ended, other, *also_quiet]
+
+
 WAITING = 'pod_problem_seconds{namespace="n",pod="p",problem="waiting",reason="R"}'
 UNATTACHED = WAITING.replace("waiting", "unattached")
-PORT = 'rdma_port_up{rdma_device="r",port="1"}'
 # For each alert, the series of cases that fire and of cases that do not; a value a minute.
 CASES = {
     "DranetHookFailures": ([calls("0+2x30", noop="0+999x30")], [calls("0+1x30")]),
@@ -71,23 +85,14 @@ CASES = {
             devices("published", "4x5 0x25") | devices("allocated", "0x5 4x25"),
         ],
     ),
-    "DranetDevicesMissing": ([{"devices_missing": "1x30"}], [{"devices_missing": "0x28 1 1"}]),
-    "DranetRdmaPortDown": ([{PORT: "1x5 0x25"}], [{PORT: "0x30"}, {PORT: "1x28 0 0"}]),
-    "DranetRdmaPortErrors": (
-        [
-            {'rdma_port_events_total{counter="symbol_error"}': "0+600x30"},
-            {'rdma_port_events_total{counter="unresponsive_remote_events"}': "0+600x30"},
-            {'rdma_port_events_total{counter="CRC errors"}': "0+600x30"},
-        ],
-        [
-            {'rdma_port_events_total{counter="np_cnp_sent"}': "0+600x30"},
-            {'rdma_port_events_total{counter="cnpSent"}': "0+600x30"},
-            {'rdma_port_events_total{counter="retrans_bytes"}': "0+600x30"},
-            {'rdma_port_events_total{counter="req_cqe_flush_error"}': "0+600x30"},
-            {'rdma_port_events_total{counter="rx_rdma_ecn_pkts"}': "0+600x30"},
-            {'rdma_port_events_total{counter="an_unknown_error"}': "0+600x30"},
-        ],
-    ),
+    "DranetDevicesMissing": device_cases("missing"),
+    "DranetRdmaPortDown": device_cases("down", "mlx5_0", ailing("down")),
+    "DranetLinkDown": device_cases("down", "<n/a>", ailing("down", "mlx5_0")),
+    "DranetLinkSlow": device_cases("slow"),
+    "DranetPcieDegraded": device_cases("pcie_degraded"),
+    "DranetLinkFlapping": device_cases("flapping"),
+    "DranetRdmaPortErrors": device_cases("errors", "mlx5_0", ailing("errors")),
+    "DranetLinkErrors": device_cases("errors", "<n/a>", ailing("errors", "mlx5_0")),
     "DranetSidecarBlind": (
         [
             {"sidecar_source_up": "0x30"},
@@ -131,16 +136,50 @@ def case(alert, series, fires):
     }
 
 
+def check(folder, tests):
+    file = folder / "tests.yaml"
+    file.write_text(yaml.safe_dump({"rule_files": [str(write_rules(folder))], "tests": tests}))
+    sh("promtool", "test", "rules", file)
+
+
 @pytest.mark.parametrize("alert", ALERTS)
 def test_alert(alert, tmp_path):
     need("promtool")
     firing, quiet = CASES[alert]
     tests = [case(alert, s, True) for s in firing] + [case(alert, s, False) for s in quiet]
-    (tmp_path / "t.yaml").write_text(
-        yaml.safe_dump({"rule_files": [str(write_rules(tmp_path))], "tests": tests})
-    )
-    sh("promtool", "test", "rules", tmp_path / "t.yaml")
+    check(tmp_path, tests)
     assert f"## {alert}\n" in (ROOT / "docs/runbook.md").read_text()
+
+
+def test_a_device_alert_names_each_holder_and_ignores_the_sidecars_own_pod(tmp_path):
+    need("promtool")
+    series = {}
+    for sidecar in ("old", "new"):  # as in a rollout
+        for name in ("d", "free"):
+            labels = f'node="n",device="{name}",namespace="kube-system",pod="{sidecar}"'
+            series[f'dranet_device_info{{{labels},rdma_device="r"}}'] = "1x9"
+            for problem in ("slow", "errors"):
+                series[f'dranet_device_problem_seconds{{{labels},problem="{problem}"}}'] = "40x9"
+    for pod in ("a", "b"):
+        labels = f'node="n",device="d",namespace="ml",pod="{pod}",claim="c"'
+        series[f"dranet_device_allocation_info{{{labels}}}"] = "1x9"
+
+    def expected(name, words, **holder):
+        labels = {"node": "n", "device": name, "rdma_device": "r", "severity": "warning"}
+        summary = f"{name} on n runs below its speed{words}."
+        annotations = {"summary": summary, "runbook": "docs/runbook.md#dranetlinkslow"}
+        return {"exp_labels": labels | holder, "exp_annotations": annotations}
+
+    alerts = [expected("d", f", and ml/{p} holds it", namespace="ml", pod=p) for p in "ab"]
+    alerts.append(expected("free", ""))
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name, "values": values} for name, values in series.items()],
+        "alert_rule_test": [
+            {"eval_time": "5m", "alertname": "DranetLinkSlow", "exp_alerts": alerts}
+        ],
+    }
+    check(tmp_path, [test])
 
 
 def test_rules_dashboard_and_docs_name_only_metrics_that_exist():

@@ -112,53 +112,6 @@ spec:
           annotations:
             summary: "The driver publishes no devices on {{ $labels.node }}."
             runbook: docs/runbook.md#dranetnothingpublished
-        - alert: DranetDevicesMissing
-          expr: |
-            dranet_devices_missing > 0
-          for: 5m
-          labels: {severity: warning}
-          annotations:
-            summary: "A free device is not on the host on {{ $labels.node }}."
-            runbook: docs/runbook.md#dranetdevicesmissing
-        - alert: DranetRdmaPortDown
-          expr: |
-            dranet_rdma_port_up == 0 and max_over_time(dranet_rdma_port_up[24h]) == 1
-          for: 5m
-          labels: {severity: warning}
-          annotations:
-            summary: "Port {{ $labels.port }} of {{ $labels.rdma_device }} went down on {{ $labels.node }}."
-            runbook: docs/runbook.md#dranetrdmaportdown
-        - alert: DranetRdmaPortErrors
-          # The counters that sidecar/kernel/vendors calls faults, and a few retransmit and workload
-          # counters. A list, since many others rise on a healthy node. A test keeps it complete.
-          expr: "sum without (counter) (rate(dranet_rdma_port_events_total{counter=~\"\
-            bad_resp_err|completer_retry_err|CRC errors|duplicate_request|\
-            excessive_buffer_overrun_errors|general_hw_error|impaired_remote_conn_events|\
-            implied_nak_seq_err|InOptErrors|InProtoErrors|ip4InDiscards|ip4InTruncatedPkts|\
-            ip4OutNoRoutes|ip6InDiscards|ip6InTruncatedPkts|ip6OutNoRoutes|link_downed|\
-            link_error_recovery|local_ack_timeout_err|local_link_integrity_errors|\
-            max_retry_exceeded|Nak Sequence Error|Nak Sequence Error Implied|oos_drop_count|\
-            out_of_buffer|out_of_seq_request|out_of_sequence|packet_seq_err|\
-            port_rcv_constraint_errors|port_rcv_errors|port_rcv_remote_physical_errors|\
-            port_xmit_constraint_errors|port_xmit_discards|RcDupRew|RcSeqNak|RcTimeOut|\
-            rcvd_rnr_err|rcvd_seq_err|rdma_read_wr_err|RdmaSeq|req_cqe_error|\
-            req_rx_impl_nak_seq_err|req_rx_pkt_seq_err|req_transport_retries_exceeded|\
-            req_tx_retry_excd_err|requester_implicit_nak|requester_oos_nak|\
-            requester_readresp_psn_mismatch|requester_retries_exceeded|requester_timeout|\
-            res_rx_pci_err|res_tx_pci_err|resp_cqe_error|resp_tx_pkt_seq_err|\
-            responder_dup_request|responder_oos|retry_exceeded_err|retry_rnr_exceeded_err|\
-            rnr_nak_retry_err|rnr_naks_rcvd|roce_adp_retrans|rq_num_dup|rq_num_oos|RTO|rx_drops|\
-            rx_err_pkt|rx_icrc_encapsulated|rx_out_of_buffer|rx_rdma_mtu_discard_pkts|\
-            rx_roce_discards|rx_roce_errors|rxVlanErrors|send_err|send_rnr_err|seq_err_naks_rcvd|\
-            SeqNak|sq_num_oos|sq_num_to|sq_num_tree|symbol_error|tcpInProtoErrors|tcpRetransSegs|\
-            to_retransmits|tx_err_pkt|tx_rdma_ack_timeout|tx_roce_discards|tx_roce_errors|\
-            unrecoverable_err|unresponsive_remote_events\
-            \"}[5m])) > 1"
-          for: 15m
-          labels: {severity: warning}
-          annotations:
-            summary: "Port {{ $labels.port }} of {{ $labels.rdma_device }} has errors on {{ $labels.node }}."
-            runbook: docs/runbook.md#dranetrdmaporterrors
         - alert: DranetSidecarBlind
           expr: |
             up{job=~"dranet-sidecar.*"} == 0
@@ -193,3 +146,88 @@ spec:
           annotations:
             summary: "The sidecar on {{ $labels.node }} cannot use its settings or its state folder."
             runbook: docs/runbook.md#dranetsidecarmisconfigured
+    # The sidecar has already waited to see that a problem lasts. `keep_firing_for` carries an
+    # alert over a rollout, when the sidecar is away.
+    - name: dranet.devices
+      rules:
+        # A row for each pod that holds a device with a problem, or one with no pod.
+        - record: device_pod:dranet_ailing_devices:info
+          expr: |
+            (
+              group by (node, device, namespace, pod) (dranet_device_allocation_info)
+                * on (node, device) group_left (rdma_device)
+                topk by (node, device) (1, group by (node, device, rdma_device) (dranet_device_info))
+              or on (node, device) group by (node, device, rdma_device) (dranet_device_info)
+            ) and on (node, device) dranet_device_problem_seconds
+        - alert: DranetDevicesMissing
+          expr: |
+            device_pod:dranet_ailing_devices:info * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="missing"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} is missing{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetdevicesmissing
+        - alert: DranetRdmaPortDown
+          expr: |
+            device_pod:dranet_ailing_devices:info{rdma_device!="<n/a>"} * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="down"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} is down{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetrdmaportdown
+        - alert: DranetLinkDown
+          expr: |
+            device_pod:dranet_ailing_devices:info{rdma_device="<n/a>"} * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="down"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} is down{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetlinkdown
+        - alert: DranetLinkSlow
+          expr: |
+            device_pod:dranet_ailing_devices:info * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="slow"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} runs below its speed{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetlinkslow
+        - alert: DranetPcieDegraded
+          expr: |
+            device_pod:dranet_ailing_devices:info * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="pcie_degraded"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} has a narrow or slow PCIe link{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetpciedegraded
+        - alert: DranetLinkFlapping
+          expr: |
+            device_pod:dranet_ailing_devices:info * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="flapping"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} keeps going down{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetlinkflapping
+        - alert: DranetRdmaPortErrors
+          expr: |
+            device_pod:dranet_ailing_devices:info{rdma_device!="<n/a>"} * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="errors"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} has errors{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetrdmaporterrors
+        - alert: DranetLinkErrors
+          expr: |
+            device_pod:dranet_ailing_devices:info{rdma_device="<n/a>"} * on (node, device) group_left ()
+              max by (node, device) (dranet_device_problem_seconds{problem="errors"})
+          keep_firing_for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.device }} on {{ $labels.node }} has errors{{ if $labels.pod }}, and {{ $labels.namespace }}/{{ $labels.pod }} holds it{{ end }}."
+            runbook: docs/runbook.md#dranetlinkerrors

@@ -11,6 +11,7 @@ spec:
         - {name: sidecar-config, $patch: delete}
         - {name: sidecar-tls, $patch: delete}
         - {name: sidecar-state, $patch: delete}
+        - {name: sidecar-host-state, $patch: delete}
         - {name: sidecar-pod-logs, $patch: delete}
         - {name: sidecar-events, $patch: delete}
         - {name: sidecar-netns, $patch: delete}

@@ -2,28 +2,42 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from sidecar.api import client
+from sidecar.health.model import Ailment
 from sidecar.judge.notices import CNI_FAILED
 from sidecar.judge.verdict import DRIVER_DOWN, Finding, Trouble, Verdict
 from sidecar.judge.waiting import IN_PROGRESS
 from sidecar.logs import printable
 from sidecar.report.text import duration
 from sidecar.settings.live import LiveSettings
+from sidecar.settings.load import load
 from sidecar.sources.sidecar import Sidecar
 
-_PATIENCE_SECONDS = 60.0
+_PATIENCE_SECONDS = 75.0  # longer than a released device has to return, by default
 _DRIVER_FIX = "see why its container is not running, in its pod's status and its log"
+_DEVICE_FIXES = {
+    Ailment.MISSING: "see `dmesg` and `lspci`, and `lsns -t net` for a namespace that keeps it",
+    Ailment.DOWN: "check the cable and the switch's port, and on InfiniBand the subnet manager",
+    Ailment.SLOW: "reseat or replace the cable, and compare the switch port's settings",
+    Ailment.PCIE_DEGRADED: "see LnkSta in `lspci -vv`; drain the node and reseat the card",
+    Ailment.FLAPPING: "clean or replace the cable and its transceivers",
+    Ailment.ERRORS: "check the cable and the switch's counters; `perfquery -R` empties a full one",
+}
 
 
 def report(config: str | None, flags: Mapping[str, Any]) -> int:
     """Returns the number of problems."""
     verdict = _verdict(config, flags)
-    if verdict is None or not verdict.knows_pods:
+    if verdict is None:
         return 0  # the checks before this one have said why
+    return (_report_pods(verdict) if verdict.knows_pods else 0) + _report_devices(verdict)
+
+
+def _report_pods(verdict: Verdict) -> int:
     if verdict.driver_up is False:
         _fail("driver", f"it is down: {verdict.driver_evidence}", _DRIVER_FIX)
     elif verdict.driver_up:
@@ -38,16 +52,50 @@ def report(config: str | None, flags: Mapping[str, Any]) -> int:
     return len(verdict.problems) + (verdict.driver_up is False)
 
 
+def _report_devices(verdict: Verdict) -> int:
+    if verdict.devices_checked is None:
+        _fail("devices", "they cannot be read", "point --sysfs at the host's sysfs")
+        return 1
+    for one in verdict.device_problems:
+        age = duration(one.age(datetime.now(UTC)))
+        held = f" (held by {one.pods})" if one.holders else ""
+        fix = f"{_DEVICE_FIXES[one.ailment]}; if it is meant to be so, list it in health.accepted"
+        _fail(f"device {one.device}", f"{one.ailment} for {age}{held}: {one.cause}", fix)
+    if not verdict.device_problems:
+        print(f"ok    devices: {verdict.devices_checked} checked, and none has a problem")
+    return len(verdict.device_problems)
+
+
 def _verdict(config: str | None, flags: Mapping[str, Any]) -> Verdict | None:
     """It changes nothing: the running sidecar owns the checkpoint, and writes the Events."""
     logging.disable()
-    settings = LiveSettings(config, {**flags, "state_dir": None, "pod_events": False})
-    sidecar = Sidecar(settings, client.is_configured(settings.current))
+    ledger_dir = load(config, flags).ledger_dir
+    passive = {"state_dir": None, "host_state_dir": ledger_dir, "pod_events": False}
+    settings = LiveSettings(config, {**flags, **passive})
+    sidecar = Sidecar(settings, client.is_configured(settings.current), may_write=False)
     sidecar.start()
-    give_up = time.monotonic() + _PATIENCE_SECONDS
-    while not sidecar.has_heard_all() and time.monotonic() < give_up:
-        time.sleep(0.05)
+    _wait_until(sidecar.has_heard_all)
+    if suspects := _suspects(sidecar):
+        print(f"      watching {printable(', '.join(suspects))} to see if it lasts", flush=True)
+        _wait_until(lambda: not _suspects(sidecar))
     return sidecar.verdict()
+
+
+def _suspects(sidecar: Sidecar) -> list[str]:
+    """The devices with a symptom that is too young to be a problem."""
+    now = datetime.now(UTC)
+    checkups = sidecar.health.snapshot if sidecar.health else None
+    return [
+        one.device
+        for one in checkups or ()
+        if any(now < symptom.counts_from for symptom in one.symptoms.values())
+    ]
+
+
+def _wait_until(condition: Callable[[], bool]) -> None:
+    give_up = time.monotonic() + _PATIENCE_SECONDS
+    while not condition() and time.monotonic() < give_up:
+        time.sleep(0.05)
 
 
 def _fail(name: str, what: str, fix: str) -> None:

@@ -72,9 +72,9 @@ def _checks(settings: Settings) -> Iterator[Check]:
     if not settings.cluster:
         for pattern in map(paths.with_restarts, settings.event_paths):
             yield from _log_checks(pattern, settings)
-        if settings.state_dir:
+        for folder in filter(None, (settings.state_dir, settings.host_state_dir)):
             fix = "mount a volume there that this user can write to"
-            yield Check("state folder", partial(_writable, settings.state_dir), fix)
+            yield Check("state folder", partial(_writable, folder), fix)
         yield Check("netlink", _links, "allow AF_NETLINK sockets, and use the host's network")
         yield Check("RDMA", partial(_rdma, settings), "point --sysfs at the host's sysfs")
     yield from _api_checks(settings)

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from sidecar.health.model import Ailment, PcieLink, Topology
 from sidecar.devices.model import Identity
+from sidecar.health.model import Ailment, PcieLink, Topology
 
 
 class Rise(Struct, gc=False):

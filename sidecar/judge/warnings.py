@@ -28,7 +28,11 @@ def warnings(verdict: Verdict, driver: str) -> Iterator[PodWarning]:
         if lack.uid:
             yield PodWarning(lack.pod, lack.uid, NOT_ATTACHED, NOT_ATTACHED, message)
     for one in verdict.device_problems:
-        message = f"The pod's {driver} device {one.device} has a problem ({one.ailment}): {one.cause}."
+        message = (
+            f"The pod's {driver} device {one.device} has a problem ({one.ailment}): {one.cause}."
+        )
         for pod in one.holders:
             if not pod.is_ending:
-                yield PodWarning(pod.name, pod.uid, UNHEALTHY, f"{one.device} {one.ailment}", message)
+                yield PodWarning(
+                    pod.name, pod.uid, UNHEALTHY, f"{one.device} {one.ailment}", message
+                )

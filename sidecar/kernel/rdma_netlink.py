@@ -8,12 +8,11 @@ from contextlib import suppress
 from sidecar.kernel import netns, vendors
 from sidecar.kernel.netlink import Netlink, attribute, attributes, each_attribute, number, text
 from sidecar.kernel.rdma_model import Port, RdmaDevice
-from sidecar.kernel.rdma_sysfs import ACTIVE
 
 # From rdma/rdma_netlink.h.
 _NETLINK_RDMA, _NLDEV = 20, 5 << 10
 _GET, _PORT_GET, _SYS_GET, _RES_GET, _STAT_GET = (_NLDEV + n for n in (1, 5, 6, 9, 17))
-_DEV_INDEX, _DEV_NAME, _PORT_INDEX, _PORT_STATE = 1, 2, 3, 12
+_DEV_INDEX, _DEV_NAME, _PORT_INDEX, _PORT_STATE, _PORT_PHYS_STATE = 1, 2, 3, 12, 13
 _RES_SUMMARY, _RES_NAME, _RES_COUNT, _NDEV_NAME, _NETNS_MODE = 15, 17, 18, 51, 66
 _COUNTERS, _COUNTER_NAME, _COUNTER_VALUE = 80, 82, 83
 RESOURCES = ("qp", "cq", "mr")
@@ -57,7 +56,7 @@ def _device(socket: Netlink, values: dict[int, bytes], with_counters: bool) -> R
     for reply in socket.dump(_PORT_GET, which):
         fields = attributes(reply)
         index = number(fields[_PORT_INDEX])
-        port = Port(str(index), number(fields[_PORT_STATE]) == ACTIVE)
+        port = Port(str(index), number(fields[_PORT_STATE]), number(fields[_PORT_PHYS_STATE]))
         port.interface = text(fields.get(_NDEV_NAME, b"")) or None
         if with_counters:
             with suppress(OSError):

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from sidecar.devices.model import Identity
 from sidecar.health.model import Count, Meaning, Nic, PciFunction, PortState, Presence
 from sidecar.kernel import vendors
-from sidecar.kernel.ethtool import LinkDetails, is_physical_error
+from sidecar.kernel.ethtool import LinkDetails
 from sidecar.kernel.links import Link
 from sidecar.kernel.locate import Placement
+from sidecar.kernel.nics import is_physical_error
 from sidecar.kernel.rdma import RdmaView
 from sidecar.kernel.rdma_model import Port, RdmaDevice
 from sidecar.kernel.vendors.table import Kind

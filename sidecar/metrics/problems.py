@@ -18,7 +18,9 @@ def problems(verdict: Verdict, now: datetime) -> Iterator[Family]:
         {(*_pod_labels(one), one.trouble.value, one.reason): one.age(now) for one in shown},
     )
     ailing = verdict.device_problems[:MAX_PROBLEMS]
-    yield values(m.DEVICE_PROBLEM, {(one.device, one.ailment.value): one.age(now) for one in ailing})
+    yield values(
+        m.DEVICE_PROBLEM, {(one.device, one.ailment.value): one.age(now) for one in ailing}
+    )
     yield single(m.DRIVER_UP, verdict.driver_up)
     if verdict.knows_pods:
         yield single(m.CLAIMS_PREPARED, verdict.claims_prepared)

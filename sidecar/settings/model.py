@@ -132,8 +132,12 @@ class Health(_Section, frozen=True):
     settle_seconds: Annotated[
         Seconds, _doc("Time that a device must be gone, down or slow before that is a problem.")
     ] = 30.0
-    window_seconds: Annotated[Seconds, _doc("Time over which flaps and errors are counted.")] = 900.0
-    flaps: Annotated[int, Meta(ge=1), _doc("Falls of a link in the window that are `flapping`.")] = 3
+    window_seconds: Annotated[Seconds, _doc("Time over which flaps and errors are counted.")] = (
+        900.0
+    )
+    flaps: Annotated[
+        int, Meta(ge=1), _doc("Falls of a link in the window that are `flapping`.")
+    ] = 3
     damaged_frames: Annotated[
         int, Meta(ge=1), _doc("Rise of a physical error counter in the window that is `errors`.")
     ] = 10

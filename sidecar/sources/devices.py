@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sidecar.devices.inventory import Inventory
 from sidecar.devices.model import Identity
-from sidecar.metrics import catalog, devices
-from sidecar.metrics.families import Family, single
+from sidecar.health.ledger import Listing
+from sidecar.metrics import devices
+from sidecar.metrics.families import Family
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.api import PodsSource, SlicesSource
 from sidecar.sources.events import EventsSource
@@ -19,8 +20,9 @@ _FIRST_LIST_SECONDS = 12  # for each of two, within the time after which a sourc
 class Devices:
     def __init__(self, settings: LiveSettings, events: EventsSource, use_api: bool) -> None:
         self._settings = settings
-        self._use_api = use_api
+        self.uses_api = use_api
         self._inventory = Inventory()
+        self._remembered: tuple[Identity, ...] = ()
         self._lock = threading.Lock()
         self.slices = SlicesSource(settings, self.refresh)
         self.pods = PodsSource(settings, self.refresh, events)
@@ -28,10 +30,25 @@ class Devices:
 
     @property
     def identities(self) -> tuple[Identity, ...] | None:
-        return self._inventory.identities
+        """Of the devices to look for in the kernel. None if there is nothing to go by."""
+        listed = self._inventory.identities
+        names = {one.device for one in listed or ()}
+        others = tuple(one for one in self._remembered if one.device not in names)
+        return (*(listed or ()), *others) if others else listed
+
+    def remember(self, identities: Iterable[Identity]) -> None:
+        """These are looked for even while no slice or claim names them."""
+        self._remembered = tuple(identities)
+
+    def listing(self) -> Listing:
+        with self._lock:
+            slices = self.slices.snapshot
+            pods = self.pods.snapshot
+            is_failing = self.uses_api and (slices is None or pods is None)
+            return Listing(self._inventory.identities or (), pods, bool(slices), is_failing)
 
     def wait_for_api(self) -> None:
-        if self._use_api:
+        if self.uses_api:
             self.slices.tried.wait(_FIRST_LIST_SECONDS)
             self.pods.tried.wait(_FIRST_LIST_SECONDS)
 
@@ -48,11 +65,6 @@ class Devices:
         with self._lock:
             self._inventory.came_back(names, released_before)
 
-    def families(self, away: frozenset[str] | None) -> Iterator[Family]:
-        """`away` are the devices that the kernel does not have on the host, if that is known."""
-        if (view := self._inventory.view) is None:
-            return
-        yield from devices.devices(view)
-        if view.usage and away is not None:
-            due, now = view.usage.expected_from, time.monotonic()
-            yield single(catalog.MISSING, sum(due[name] <= now for name in away if name in due))
+    def families(self) -> Iterator[Family]:
+        if (view := self._inventory.view) is not None:
+            yield from devices.devices(view)

@@ -13,6 +13,7 @@ from sidecar.checkpoint.keeper import Keeper
 from sidecar.health.checkup import Checkup
 from sidecar.health.ledger import Ledger, Listing
 from sidecar.health.model import Nic
+from sidecar.health.use import holders
 from sidecar.kernel.pci import PciReader
 from sidecar.kernel.readings import Readings, of_driver, of_nobody, unowned
 from sidecar.metrics import health
@@ -95,5 +96,10 @@ class HealthSource(Poller[Sequence[Checkup]]):
             self._saved_outline = outline
 
     def families(self) -> Iterator[Family]:
-        if (checkups := self.snapshot) is not None:
-            yield from health.devices(checkups)
+        if (checkups := self.snapshot) is None:
+            return
+        yield from health.devices(checkups)
+        links, _, rdma = self._kernel
+        pods = self._devices.pods.snapshot
+        if pods is not None and self._devices.slices.up and links.up and rdma.up:
+            yield health.missing(checkups, holders(pods), datetime.now(UTC))

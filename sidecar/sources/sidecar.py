@@ -17,14 +17,17 @@ from sidecar.sources.details import DetailsSource
 from sidecar.sources.devices import Devices
 from sidecar.sources.ethtool import EthtoolSource
 from sidecar.sources.events import EventsSource
-from sidecar.sources.kernel import LinksSource, RdmaSource, SocketsSource
+from sidecar.sources.health import HealthSource
+from sidecar.sources.kernel import LinksSource, Poller, RdmaSource, SocketsSource
 from sidecar.sources.problems import Problems
 
 
 class Sidecar:
-    def __init__(self, settings: LiveSettings, use_api: bool) -> None:
+    def __init__(self, settings: LiveSettings, use_api: bool, may_write: bool = True) -> None:
+        """With `may_write` off, it reads the saved ledger of devices and leaves it as it is."""
         self.settings = settings
         self.events: EventsSource | None = None
+        self.health: HealthSource | None = None
         self.problems: Problems | None = None
         self.sources: list[Source[Any]]
         self.off: list[str] = []
@@ -35,13 +38,20 @@ class Sidecar:
             return
         self.events = EventsSource(settings)
         self._devices = Devices(settings, self.events, use_api)
-        self._links = LinksSource(settings, self._devices)
-        self._ethtool = EthtoolSource(settings, self._devices, self._links)
-        self._rdma = RdmaSource(settings, self._devices)
+        links = LinksSource(settings, self._devices)
+        ethtool = EthtoolSource(settings, self._devices, links)
+        rdma = RdmaSource(settings, self._devices)
+        self.health = HealthSource(settings, self._devices, (links, ethtool, rdma), may_write)
         sockets = SocketsSource(settings, self._devices)
         details = DetailsSource(settings)
         self.problems = Problems(
-            settings, self.events, self._devices, self._links, sockets, details if use_api else None
+            settings,
+            self.events,
+            self._devices,
+            links,
+            sockets,
+            self.health,
+            details if use_api else None,
         )
         from_api: list[Source[Any]] = [
             self._devices.slices,
@@ -50,8 +60,8 @@ class Sidecar:
             details,
             NodeSource(settings),
         ]
-        from_kernel: list[Source[Any]] = [self._links, self._ethtool, self._rdma, sockets]
-        self.sources = [self.events, *(from_api if use_api else ()), *from_kernel]
+        self._pollers: list[Poller[Any]] = [links, ethtool, rdma, sockets, self.health]
+        self.sources = [self.events, *(from_api if use_api else ()), *self._pollers]
         self.off = [] if use_api else [source.name for source in from_api]
 
     def start(self) -> None:
@@ -63,9 +73,8 @@ class Sidecar:
             source.check()
         if self.settings.reload() and self.events:
             self._devices.refresh()
-            self._links.wake()
-            self._ethtool.wake()
-            self._rdma.wake()
+            for poller in self._pollers:
+                poller.wake()
         self.verdict()
 
     def verdict(self) -> Verdict | None:
@@ -96,10 +105,11 @@ class Sidecar:
             yield from source.families()
         if verdict := self.verdict():
             yield from problems.problems(verdict, datetime.now(UTC))
-        if self.events:
-            links = self._links.snapshot
-            rdma = self._rdma.snapshot
-            yield from self._devices.families(links.away | rdma.away if links and rdma else None)
+        if self.events and self.health:
+            yield from self._devices.families()
+            if self.settings.current.ledger_dir:
+                is_failing = self.events.keeper.is_failing or self.health.keeper.is_failing
+                yield single(catalog.CHECKPOINT_ERROR, is_failing)
         yield values(catalog.SOURCE_UP, states)
         yield values(catalog.SOURCE_SUCCESS, {s.name: s.last_success for s in self.sources})
         yield values(catalog.SOURCE_DURATION, {s.name: s.duration for s in self.sources})

@@ -134,9 +134,35 @@ def add_rdma_device(sysfs, name, vendor="mlx5", pci=None, link_layer="InfiniBand
         (port / path).parent.mkdir(exist_ok=True)
         (port / path).write_text(f"{value}\n")
     if pci:
-        (sysfs / "devices" / pci).mkdir(parents=True)
-        (folder / "device").symlink_to(sysfs / "devices" / pci)
+        function = sysfs / "bus/pci/devices" / pci
+        if not function.exists():
+            function = sysfs / "devices" / pci
+            function.mkdir(parents=True)
+        (folder / "device").symlink_to(function.resolve())
     return port
+
+
+def add_pci_function(sysfs, address, driver="mlx5_core", **values):
+    """A card in a slot of its own, at the full speed of both. Gives its folder."""
+    link = {"max_link_speed": "32.0 GT/s PCIe", "max_link_width": 16}
+    files = {"vendor": "0x15b3", "device": "0x1021", "numa_node": 1, "power_state": "D0"}
+    files |= {name.replace("max", "current"): value for name, value in link.items()}
+    files |= link | {f"../{name}": value for name, value in link.items()} | values
+    folder = sysfs / "devices/pci0000:80" / f"0000:80:{address[5:7]}.0" / address
+    folder.mkdir(parents=True)
+    for name, value in files.items():
+        (folder / name).write_text(f"{value}\n")
+    (folder / "driver").symlink_to(f"../../../../bus/pci/drivers/{driver}")
+    (sysfs / "bus/pci/devices").mkdir(parents=True, exist_ok=True)
+    (sysfs / "bus/pci/devices" / address).symlink_to(folder)
+    return folder
+
+
+def rewrite(file, value):
+    """At one stroke, since a reader never finds a sysfs file empty."""
+    new = file.with_name(".new")
+    new.write_text(f"{value}\n")
+    new.replace(file)
 
 
 def make_unreadable(file):

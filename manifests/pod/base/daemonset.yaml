@@ -24,14 +24,14 @@ spec:
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
             - name: NODE_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - {name: HOST_STATE_DIR, value: /var/lib/dranet-sidecar-host}
           ports:
             - {name: sidecar-metrics, containerPort: 9178, protocol: TCP}
           resources:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 192Mi}
           securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
+            runAsUser: 0  # the host's folder is root's; it has none of root's capabilities
             runAsGroup: 65532
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
@@ -41,6 +41,7 @@ spec:
             - {name: sidecar-config, mountPath: /etc/dranet-sidecar, readOnly: true}
             - {name: sidecar-tls, mountPath: /etc/dranet-tls, readOnly: true}
             - {name: sidecar-state, mountPath: /var/lib/dranet-sidecar}
+            - {name: sidecar-host-state, mountPath: /var/lib/dranet-sidecar-host}
       volumes:
         - name: sidecar-config
           configMap: {name: dranet-sidecar, optional: true}
@@ -48,3 +49,7 @@ spec:
           secret: {secretName: dranet-sidecar-tls, optional: true}
         - name: sidecar-state
           emptyDir: {}
+        # What must outlive a rollout: which devices the node should have, and how fast.
+        # With no `type`, the runtime makes the folder, and a failure cannot hold up the driver.
+        - name: sidecar-host-state
+          hostPath: {path: /var/lib/dranet-sidecar}

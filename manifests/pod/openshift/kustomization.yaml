@@ -1,4 +1,4 @@
-# CRI-O's logs have an SELinux label of their own and, before conmon 2.1.13, mode 0600.
+# CRI-O's logs, and the host's folders, have SELinux labels of their own.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../stock]
@@ -16,6 +16,4 @@ patches:
               - name: dranet
               - name: sidecar
                 securityContext:
-                  runAsNonRoot: false
-                  runAsUser: 0
                   seLinuxOptions: {type: spc_t}

@@ -22,8 +22,6 @@ patches:
                     valueFrom: {fieldRef: {fieldPath: metadata.name}}
                   - name: POD_UID
                     valueFrom: {fieldRef: {fieldPath: metadata.uid}}
-                securityContext:
-                  runAsGroup: 0  # container logs are root:root, mode 0640
                 volumeMounts:
                   - name: sidecar-pod-logs
                     mountPath: /var/log/pod

@@ -16,11 +16,6 @@ class Kind(Enum):
     WORKLOAD = "workload"  # a program's doing: no buffer posted, a bad key, a job that ended
     UNKNOWN = "unknown"  # only its name suggests trouble
 
-    @property
-    def is_fault(self) -> bool:
-        """Whether a steady rise alone shows that the NIC or the fabric is unwell."""
-        return self in (Kind.PHYSICAL, Kind.LINK_DOWN, Kind.TRANSPORT)
-
 
 class Event(NamedTuple):
     kind: Kind

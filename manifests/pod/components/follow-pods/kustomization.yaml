@@ -1,4 +1,4 @@
-# Follow links into pods. Kubernetes grants an added capability only to user 0.
+# Follow links into pods.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
@@ -15,6 +15,4 @@ patches:
               - name: dranet
               - name: sidecar
                 securityContext:
-                  runAsNonRoot: false
-                  runAsUser: 0
                   capabilities: {add: [NET_ADMIN]}

@@ -63,10 +63,26 @@ class Taint(_Fields, frozen=True):
     effect: str
 
 
+class Amount(_Fields, frozen=True):
+    value: str
+
+
+class CounterSet(_Fields, frozen=True):
+    name: str
+    counters: dict[str, Amount] | None = None
+
+
+class Consumption(_Fields, frozen=True):
+    name: str = field(name="counterSet")
+    counters: dict[str, Amount] | None = None
+
+
 class DeviceFields(_Fields, frozen=True):
     # Each value is an object with one key, which names its type.
     attributes: dict[str, dict[str, Value]] | None = None
     taints: tuple[Taint, ...] | None = None
+    consumes_counters: tuple[Consumption, ...] | None = None
+    allow_multiple_allocations: bool | None = None
 
 
 class SliceDevice(DeviceFields, frozen=True):
@@ -84,6 +100,7 @@ class SliceSpec(_Fields, frozen=True):
     driver: str
     pool: Pool
     devices: tuple[SliceDevice, ...] | None = None
+    shared_counters: tuple[CounterSet, ...] | None = None
 
 
 class ResourceSlice(Object, frozen=True):

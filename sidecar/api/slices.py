@@ -1,11 +1,13 @@
 """This node's ResourceSlices of one driver."""
 
 import sys
+from collections.abc import Iterable
 
 from sidecar.api.client import Client
-from sidecar.api.objects import ResourceSlice, SliceDevice
+from sidecar.api.objects import Consumption, CounterSet, ResourceSlice, SliceDevice
+from sidecar.api.quantity import billionths
 from sidecar.api.watch import Mirror
-from sidecar.devices.model import Device, Slice, qualified
+from sidecar.devices.model import Amounts, Device, Slice, qualified
 
 
 def mirror(client: Client, node: str, driver: str) -> Mirror[ResourceSlice, Slice]:
@@ -16,7 +18,9 @@ def mirror(client: Client, node: str, driver: str) -> Mirror[ResourceSlice, Slic
 def convert(published: ResourceSlice) -> Slice:
     spec = published.spec
     devices = tuple(_device(device, spec.pool.name, spec.driver) for device in spec.devices or ())
-    return Slice(spec.pool.name, spec.pool.generation, spec.pool.resource_slice_count, devices)
+    pool = spec.pool
+    counters = _amounts(spec.shared_counters or ())
+    return Slice(pool.name, pool.generation, pool.resource_slice_count, devices, counters)
 
 
 def _device(device: SliceDevice, pool: str, driver: str) -> Device:
@@ -27,4 +31,14 @@ def _device(device: SliceDevice, pool: str, driver: str) -> Device:
         for value in typed.values()
     }
     tainted = any(taint.effect in ("NoSchedule", "NoExecute") for taint in fields.taints or ())
-    return Device(pool, device.name, attributes, tainted)
+    consumes = _amounts(fields.consumes_counters or ())
+    is_shareable = bool(fields.allow_multiple_allocations)
+    return Device(pool, device.name, attributes, tainted, consumes, is_shareable)
+
+
+def _amounts(sets: Iterable[CounterSet | Consumption]) -> Amounts:
+    return {
+        (sys.intern(one.name), sys.intern(name)): billionths(amount.value)
+        for one in sets
+        for name, amount in (one.counters or {}).items()
+    }

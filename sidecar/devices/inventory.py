@@ -6,23 +6,20 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, structs
 
-from sidecar.devices.fits import pods_that_fit
 from sidecar.devices.model import Allocation, Device, DeviceKey, Identity, NodePod, Slice, qualified
+from sidecar.devices.supply import FeatureCounts, Supply, by_feature, supply
 from sidecar.settings.model import Settings
 
 # How long a released device that is in no slice is looked for. Virtual ones may be gone for good.
 FORGET_SECONDS = 6 * 3600
 _PCI_NAME = re.compile(r"(?:pci-)?([0-9a-f]{4})-([0-9a-f]{2})-([0-9a-f]{2})-([0-7])")
 
-FeatureCounts = dict[tuple[str, bool | None], int]  # None: the device's attributes were never seen
-
 
 class Usage(Struct, frozen=True):
     """What needs the pods as well as the slices. A figure that is not known is left out."""
 
     allocated: FeatureCounts
-    free: FeatureCounts
-    fits: dict[str, int]
+    supply: Supply
     expected_from: dict[str, float]  # when each device that no pod holds is due on the host
 
 
@@ -42,6 +39,9 @@ class Inventory:
         self._known: dict[DeviceKey, Device] = {}
         self._held: dict[DeviceKey, str | None] = {}
         self._released: dict[DeviceKey, float] = {}
+        self._supply = Supply()
+        self._supply_inputs: Sequence[object] = ()
+        self._supply_taken: set[DeviceKey] = set()
 
     def update(
         self,
@@ -56,7 +56,7 @@ class Inventory:
             self.view = None
             return
         current, incomplete = _newest(slices)
-        published = {(d.pool, d.name): d for one in current for d in one.devices}
+        published = {device.key: device for one in current for device in one.devices}
         if pods is not None:
             self._hold(pods, now)
         self._remember(published, now)
@@ -75,24 +75,29 @@ class Inventory:
                 key[1]: self._released.get(key, -grace) + grace
                 for key in self._known.keys() - self._held.keys()
             }
-            usage = Usage({}, {}, {}, expected_from)
+            usage = Usage({}, Supply(), expected_from)
             if lingering is not None:
                 kept = {(one.pool, one.device) for one in lingering} & published.keys()
                 taken = self._held.keys() | kept
-                free = [device for key, device in published.items() if key not in taken]
-                usable = [d for d in free if not d.tainted and d.pool not in incomplete]
-                usage = Usage(
-                    _by_feature([self._known.get(key) for key in taken], settings),
-                    _by_feature(free, settings),
-                    {
-                        name: pods_that_fit(profile, usable, settings.driver)
-                        for name, profile in settings.profiles.items()
-                    },
-                    expected_from,
-                )
+                allocated = _count([self._known.get(key) for key in taken], settings)
+                left = self._supply_of(current, incomplete, taken, settings)
+                usage = Usage(allocated, left, expected_from)
         self.view = View(
-            len(current), _by_feature(list(published.values()), settings), unschedulable, usage
+            len(current), _count(list(published.values()), settings), unschedulable, usage
         )
+
+    def _supply_of(
+        self, slices: list[Slice], incomplete: set[str], taken: set[DeviceKey], settings: Settings
+    ) -> Supply:
+        """Most updates are of a pod's status, and change none of this."""
+        # Not by equality, to which an attribute of 1 and one of True are the same.
+        inputs = [settings, *slices]
+        is_same = list(map(id, inputs)) == list(map(id, self._supply_inputs))
+        if not is_same or taken != self._supply_taken:
+            self._supply = supply(slices, incomplete, taken, settings)
+            self._supply_inputs = inputs
+            self._supply_taken = taken
+        return self._supply
 
     def _hold(self, pods: Iterable[NodePod], now: float) -> None:
         held = {(one.pool, one.device): one.mac for pod in pods for one in pod.holdings}
@@ -152,13 +157,9 @@ def _newest(slices: Sequence[Slice]) -> tuple[list[Slice], set[str]]:
     return current, {one.pool for one in current if seen[one.pool] < one.pool_size}
 
 
-def _by_feature(devices: Sequence[Device | None], settings: Settings) -> FeatureCounts:
-    known = [device.attributes for device in devices if device]
-    counts: FeatureCounts = {}
-    for feature, attribute in settings.features.items():
-        name = qualified(attribute, settings.driver)
-        enabled = sum(values.get(name) in (True, "true") for values in known)
-        counts[feature, True], counts[feature, False] = enabled, len(known) - enabled
-        if len(known) < len(devices):
-            counts[feature, None] = len(devices) - len(known)
+def _count(devices: Sequence[Device | None], settings: Settings) -> FeatureCounts:
+    known = [device for device in devices if device]
+    counts = {feature: len(some) for feature, some in by_feature(known, settings).items()}
+    if unseen := len(devices) - len(known):
+        counts |= {(feature, None): unseen for feature in settings.features}
     return counts

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 Value = bool | int | str | tuple[bool | int | str, ...]
 DeviceKey = tuple[str, str]  # pool and name
+CounterName = tuple[str, str]  # set and counter
+Amounts = dict[CounterName, int | None]  # in billionths; None if it cannot be read
 
 
 def qualified(attribute: str, driver: str) -> str:
@@ -13,11 +15,24 @@ def qualified(attribute: str, driver: str) -> str:
     return attribute if "/" in attribute else f"{driver}/{attribute}"
 
 
+def members(value: Value | None) -> tuple[bool | int | str, ...]:
+    """To the scheduler, a single value is a list of one."""
+    if value is None:
+        return ()
+    return value if isinstance(value, tuple) else (value,)
+
+
 class Device(Struct, frozen=True):
     pool: str
     name: str
     attributes: dict[str, Value]
     tainted: bool = False
+    consumes: Amounts = {}
+    is_shareable: bool = False  # several claims may hold it at once
+
+    @property
+    def key(self) -> DeviceKey:
+        return self.pool, self.name
 
 
 class Slice(Struct, frozen=True):
@@ -25,6 +40,7 @@ class Slice(Struct, frozen=True):
     generation: int
     pool_size: int
     devices: tuple[Device, ...]
+    counters: Amounts = {}
 
 
 class Allocation(Struct, frozen=True):

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from sidecar.decode.events import NOT_KNOWN
-from sidecar.devices.inventory import FeatureCounts, View
+from sidecar.devices.inventory import View
 from sidecar.devices.model import NodePod
+from sidecar.devices.supply import FeatureCounts
 from sidecar.metrics import catalog as m
 from sidecar.metrics.families import Family, single, values
 from sidecar.settings.model import Settings
@@ -24,8 +25,8 @@ def devices(view: View) -> Iterator[Family]:
     yield values(m.UNSCHEDULABLE, view.unschedulable)
     if usage := view.usage:
         yield _features(m.ALLOCATED, usage.allocated)
-        yield _features(m.FREE, usage.free)
-        yield values(m.PROFILE_FITS, usage.fits)
+        yield _features(m.FREE, usage.supply.free)
+        yield values(m.PROFILE_FITS, usage.supply.fits)
 
 
 def pods(on_node: Sequence[NodePod], settings: Settings) -> Iterator[Family]:

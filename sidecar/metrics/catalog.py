@@ -91,8 +91,8 @@ CONTAINERS = _add("pod_containers_running", "", "Running containers of those pod
 POD_READY = _add("pod_ready_duration_seconds", "", "Those pods' time from scheduled to ready.")
 ALLOCATION_INFO = _add(
     "device_allocation_info",
-    "device pod claim",
-    "1 for each device that a pod holds. Off unless allocation_info is set.",
+    "device namespace pod claim",
+    "1 for each device that a pod holds. allocation_info turns it off.",
 )
 MISALIGNED = _add(
     "device_gpu_misaligned",

@@ -28,7 +28,7 @@ DEADLINES = {
 
 NEED_RESTART = (
     *("listen", "insecure", "state_dir", "node_name", "kubeconfig", "cluster", "driver"),
-    *("buckets", "pod_buckets"),
+    *("buckets", "pod_buckets", "gpu_drivers"),
 )
 
 
@@ -160,7 +160,10 @@ class Settings(_Section, frozen=True):
     node_labels: NodeLabels = NodeLabels()
     allocation_info: Annotated[
         bool, _doc("Export `dranet_device_allocation_info`, which has pod names as labels.")
-    ] = False
+    ] = True
+    gpu_drivers: Annotated[
+        tuple[Name, ...], _doc("The DRA drivers whose devices are GPUs, to compare NICs with.")
+    ] = ("gpu.nvidia.com", "gpu.amd.com")
     pod_events: Annotated[
         bool, _doc("Add a Warning Event to a pod that started without its device.")
     ] = True

@@ -5,7 +5,7 @@ import itertools
 import pytest
 import yaml
 
-from tests.support.cluster import API, Cluster, device, resource_slice, thing, where
+from tests.support.cluster import Cluster, consuming, device, resource_slice, sharing, where
 from tests.support.programs import shared
 
 RDMA = {"feature": "rdma", "enabled": "true"}
@@ -64,14 +64,15 @@ def test_real_nodes_slices(start, cluster):
 
 def test_gauges_follow_pods_as_they_come_and_go(watch, start, cluster, node):
     cluster.apply(resource_slice(node, [device(f"d{n}", rdma=n < 3) for n in range(4)]))
-    sidecar, whole = watch(allocation_info=True), start("--cluster", kubeconfig=cluster.kubeconfig)
+    sidecar = watch()
+    whole = start("--cluster", kubeconfig=cluster.kubeconfig)
     assert usage(sidecar.wait("free_devices", 3, **RDMA)) == [3, 0, 3]
 
     cluster.add_pod("first", node, {"count": 2, **where("a.rdma")})
     metrics = sidecar.wait("allocated_devices", 2, **RDMA)
     assert usage(metrics) == [3, 2, 1]
     assert metrics("pods", phase="Pending") == 1
-    assert metrics("device_allocation_info", pod="default/first") == 2
+    assert metrics("device_allocation_info", namespace="default", pod="first") == 2
 
     cluster.add_pod("second", node, {"count": 2, **where("a.rdma")})
     assert not cluster.is_placed("second")
@@ -93,20 +94,22 @@ def test_gauges_follow_pods_as_they_come_and_go(watch, start, cluster, node):
 
     cluster.set_status("pod", "first", phase="Succeeded")
     whole.wait("pending_claims", 0, device_class="net")
-    metrics = sidecar.wait("device_allocation_info", 2, pod="default/second")
+    sidecar.wait("device_allocation_info", 2, pod="second")
+    metrics = sidecar.wait("allocated_devices", 2, **RDMA)
     assert usage(metrics) == [3, 2, 1]
     assert metrics("pods", phase="Succeeded") == metrics("pod_ready_duration_seconds_count") == 1
 
     cluster.delete_pod("first")
     cluster.delete_pod("second")
-    metrics = sidecar.wait("pods", 0)
+    sidecar.wait("pods", 0)
+    metrics = sidecar.wait("allocated_devices", 0, **RDMA)
     assert usage(metrics) == [3, 0, 3] and metrics("device_allocation_info") is None
 
 
 @pytest.fixture(scope="module")
 def gated(tmp_path_factory):
-    """Taints and shared devices are behind feature gates in Kubernetes 1.34."""
-    gates = "DRADeviceTaints=true,DRAConsumableCapacity=true"
+    """Taints, shared devices and counters are behind feature gates in Kubernetes 1.34."""
+    gates = "DRADeviceTaints=true,DRAConsumableCapacity=true,DRAPartitionableDevices=true"
     env = {
         "FEATURE_GATES": gates,
         "APISERVER_FLAGS": "--runtime-config=resource.k8s.io/v1alpha3=true",
@@ -146,6 +149,79 @@ def test_profile_fits_is_what_the_scheduler_then_places(start, gated):
     assert placed == promised == 3
 
 
+def two_ports(node):
+    """Six functions on each port. The left has the rate for five, and the right for two."""
+    devices = [
+        consuming(device(f"{port}-{n}", rdma=True, port=port), **{port: {"rate": "1500M"}})
+        for port in ("left", "right")
+        for n in range(6)
+    ]
+    return sharing(resource_slice(node, devices), left={"rate": "7Gi"}, right={"rate": "3G"})
+
+
+def test_shared_counters_limit_the_figures_as_they_limit_the_scheduler(start, gated):
+    gated.add_node("counters")
+    gated.apply(two_ports("counters"))
+    profiles = {"pair": {"count": 2}}
+    sidecar = start(kubeconfig=gated.kubeconfig, node_name="counters", profiles=profiles)
+    for placed in range(4):
+        metrics = sidecar.wait("allocated_devices", 2 * placed, **RDMA)
+        assert metrics("profile_fits") == 3 - placed
+        assert metrics("free_devices", **RDMA) == 7 - 2 * placed
+        gated.add_pod(f"c{placed}", "counters", {"count": 2})
+        assert gated.is_placed(f"c{placed}") == (placed < 3)
+
+
+def test_no_figure_where_a_failed_match_costs_the_scheduler_counters(start, gated):
+    gated.add_node("matched")
+    gated.apply(two_ports("matched"))
+    for n in range(3):
+        same = [{"matchAttribute": "dra.net/port"}]
+        gated.add_pod(f"m{n}", "matched", {"count": 2}, constraints=same)
+        assert gated.is_placed(f"m{n}") == (n < 2)
+    pair = {"count": 2, "match": "port"}
+    profiles = {"pair": pair, "right": pair | {"attributes": {"port": "right"}}}
+    sidecar = start(kubeconfig=gated.kubeconfig, node_name="matched", profiles=profiles)
+    assert sidecar.wait("profile_fits", 1, profile="right")("profile_fits", profile="pair") is None
+    # The pair that the third pod did not get was there all along.
+    right = {"count": 2, **where('a.port == "right"')}
+    gated.add_pod("m-right", "matched", right, constraints=same)
+    assert gated.is_placed("m-right")
+
+
+def test_no_figure_where_a_tainted_device_costs_the_scheduler_counters(start, gated):
+    devices = [consuming(device(name, rdma=True), card={"lanes": 1}) for name in "ab"]
+    devices[0]["taints"] = [{"key": "example.com/broken", "effect": "NoSchedule"}]
+    gated.add_node("tainted")
+    gated.apply(sharing(resource_slice("tainted", devices), card={"lanes": 1}))
+    gated.add_pod("t", "tainted")
+    assert not gated.is_placed("t")
+    sidecar = start(kubeconfig=gated.kubeconfig, node_name="tainted", profiles={"one": {}})
+    assert sidecar.wait("allocated_devices", 0, **RDMA)("profile_fits") is None
+
+
+def test_a_card_and_its_parts_exclude_each_other(start, gated):
+    devices = [consuming(device("whole", rdma=True, part=False), card={"lanes": 2})]
+    devices += [consuming(device(name, rdma=True, part=True), card={"lanes": 1}) for name in "ab"]
+    gated.add_node("parts")
+    gated.apply(sharing(resource_slice("parts", devices), card={"lanes": 2}))
+    profiles = {"whole": {"attributes": {"part": False}}, "any": {}}
+    sidecar = start(kubeconfig=gated.kubeconfig, node_name="parts", profiles=profiles)
+    metrics = sidecar.wait("profile_fits", 1, profile="whole")
+    # One pod or two, by what the scheduler picks first.
+    assert metrics("profile_fits", profile="any") is None
+    assert metrics("free_devices", **RDMA) is None
+
+    gated.add_pod("part", "parts", where("a.part"))
+    metrics = sidecar.wait("profile_fits", 0, profile="whole")
+    assert metrics("profile_fits", profile="any") == metrics("free_devices", **RDMA) == 1
+    gated.add_pod("whole", "parts", where("!a.part"))
+    assert not gated.is_placed("whole")
+    gated.add_pod("any", "parts")
+    assert gated.is_placed("any")
+    sidecar.wait("free_devices", 0, **RDMA)
+
+
 def test_admin_access_consumes_nothing_and_a_shared_device_counts_once(start, gated):
     gated.add_node("shared")
     gated.kubectl("label", "namespace", "default", "resource.kubernetes.io/admin-access=true")
@@ -157,7 +233,12 @@ def test_admin_access_consumes_nothing_and_a_shared_device_counts_once(start, ga
     gated.add_pod("admin", "shared", {"adminAccess": True, **where("a.rdma")})
     for name in ("left", "right"):
         gated.add_pod(name, "shared", where("!a.rdma"))
-    metrics = start(kubeconfig=gated.kubeconfig, node_name="shared").wait("pods", 3)
+    profiles = {"one": {"attributes": {"rdma": True}}, "any": {}}
+    sidecar = start(kubeconfig=gated.kubeconfig, node_name="shared", profiles=profiles)
+    sidecar.wait("pods", 3)
+    metrics = sidecar.wait("allocated_devices", 1, feature="rdma")
+    assert metrics("profile_fits", profile="one") == 1
+    assert metrics("profile_fits", profile="any") is None  # the shared one has room for more
     assert usage(metrics) == [1, 0, 1]
     assert usage(metrics, feature="rdma", enabled="false") == [1, 1, 0]
 
@@ -216,21 +297,15 @@ def test_other_drivers_pods_are_not_ours_and_a_named_claim_is(watch, cluster, no
     cluster.add_pod("theirs", node)
     assert cluster.is_placed("theirs")
     cluster.apply(resource_slice(node, [device("nic", rdma=True)], f"{node}-net"))
-    request = {"name": "nic", "exactly": {"deviceClassName": "net"}}
-    spec = {
-        "nodeSelector": {"kubernetes.io/hostname": node},
-        "containers": [{"name": "main", "image": "none"}],
-    }
-    cluster.apply(
-        thing(API, "ResourceClaim", "named", spec={"devices": {"requests": [request]}}),
-        thing(
-            "v1",
-            "Pod",
-            "ours",
-            spec=spec | {"resourceClaims": [{"name": "n", "resourceClaimName": "named"}]},
-        ),
-    )
-    assert watch().wait("allocated_devices", 1, **RDMA)("pods") == 1
+    cluster.add_claim("named")
+    cluster.add_pod_with("ours", node, "named")
+    sidecar = watch()
+    metrics = sidecar.wait("allocated_devices", 1, **RDMA)
+    assert metrics("pods") == 1
+    (info,) = metrics.matching("device_allocation_info")
+    assert info.labels == {"device": "nic", "namespace": "default", "pod": "ours", "claim": "named"}
+    sidecar.configure(allocation_info=False)
+    sidecar.wait("device_allocation_info", None)
 
 
 def test_node_info(watch, cluster, node):

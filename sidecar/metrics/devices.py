@@ -37,7 +37,7 @@ def pods(on_node: Sequence[NodePod], settings: Settings) -> Iterator[Family]:
         yield values(
             m.ALLOCATION_INFO,
             {
-                (allocation.device, pod.name, allocation.claim): 1
+                (allocation.device, *pod.name.split("/"), allocation.claim.partition("/")[2]): 1
                 for pod in ours
                 for allocation in pod.holdings
             },

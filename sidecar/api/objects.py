@@ -96,15 +96,18 @@ class Pool(_Fields, frozen=True):
     resource_slice_count: int = 1
 
 
-class SliceSpec(_Fields, frozen=True):
+class SliceDriver(_Fields, frozen=True):
     driver: str
+
+
+class SliceSpec(SliceDriver, frozen=True):
     pool: Pool
     devices: tuple[SliceDevice, ...] | None = None
     shared_counters: tuple[CounterSet, ...] | None = None
 
 
 class ResourceSlice(Object, frozen=True):
-    spec: SliceSpec
+    spec: Raw  # a SliceSpec, decoded only if its driver is of interest
 
 
 class ClaimName(_Fields, frozen=True):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sidecar.api.client import ApiError, Client
 from sidecar.api.objects import ClaimedDevice, Pod, ResourceClaim, since
 from sidecar.api.watch import Mirror
-from sidecar.devices.model import Allocation, NodePod
+from sidecar.devices.model import Allocation, ForeignKey, NodePod
 
 _RETRY_SECONDS = 5.0
 _HAS_SANDBOX = "PodReadyToStartContainers"
@@ -37,6 +37,7 @@ class Claim(NamedTuple):
     allocations: tuple[Allocation, ...]  # of our driver
     has_other_drivers: bool
     node: str | None = None  # if it is allocated on one node
+    other_devices: tuple[ForeignKey, ...] = ()
 
 
 def fetch_claim(client: Client, claim: str, driver: str) -> Claim | None:
@@ -59,7 +60,12 @@ def fetch_claim(client: Client, claim: str, driver: str) -> Claim | None:
         if one.driver == driver
     )
     node = status.allocation.node_selector.only_node
-    return Claim(allocations, len(allocations) < len(results), node)
+    others = tuple(
+        (one.driver, one.pool, one.device)
+        for one in results
+        if one.driver != driver and not one.admin_access
+    )
+    return Claim(allocations, len(allocations) < len(results), node, others)
 
 
 def _allocation(claim: str, result: ClaimedDevice, report: ClaimedDevice | None) -> Allocation:
@@ -140,6 +146,7 @@ def node_pod(pod: Pod, claims: Mapping[str, Claim | None]) -> NodePod:
         is_ending=is_ending,
         host_network=pod.spec.host_network,
         mixed_claims=tuple(name for name, one in claims.items() if one and one.has_other_drivers),
+        other_devices=tuple(key for one in claims.values() if one for key in one.other_devices),
     )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct, structs
 
@@ -43,6 +43,11 @@ class Inventory:
         self._supply_inputs: Sequence[object] = ()
         self._supply_taken: set[DeviceKey] = set()
 
+    @property
+    def known(self) -> Mapping[DeviceKey, Device]:
+        """The published devices, and those that are away, as they last were."""
+        return self._known
+
     def update(
         self,
         slices: Sequence[Slice] | None,
@@ -55,7 +60,8 @@ class Inventory:
         if slices is None:
             self.view = None
             return
-        current, incomplete = _newest(slices)
+        current = newest(slices)
+        incomplete = _incomplete_pools(current)
         published = {device.key: device for one in current for device in one.devices}
         if pods is not None:
             self._hold(pods, now)
@@ -147,14 +153,18 @@ def _by_convention(device: str, mac: str | None) -> Identity:
     return Identity(device, device, macs)
 
 
-def _newest(slices: Sequence[Slice]) -> tuple[list[Slice], set[str]]:
-    """The slices of each pool's highest generation, and the pools that lack some of theirs."""
-    newest: dict[str, int] = {}
+def newest(slices: Sequence[Slice]) -> list[Slice]:
+    """The slices of each pool's highest generation."""
+    highest: dict[tuple[str, str], int] = {}
     for one in slices:
-        newest[one.pool] = max(one.generation, newest.get(one.pool, one.generation))
-    current = [one for one in slices if one.generation == newest[one.pool]]
+        pool = (one.driver, one.pool)
+        highest[pool] = max(one.generation, highest.get(pool, one.generation))
+    return [one for one in slices if one.generation == highest[one.driver, one.pool]]
+
+
+def _incomplete_pools(current: Sequence[Slice]) -> set[str]:
     seen = Counter(one.pool for one in current)
-    return current, {one.pool for one in current if seen[one.pool] < one.pool_size}
+    return {one.pool for one in current if seen[one.pool] < one.pool_size}
 
 
 def _count(devices: Sequence[Device | None], settings: Settings) -> FeatureCounts:

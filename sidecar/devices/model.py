@@ -6,6 +6,7 @@ from msgspec import Struct
 
 Value = bool | int | str | tuple[bool | int | str, ...]
 DeviceKey = tuple[str, str]  # pool and name
+ForeignKey = tuple[str, str, str]  # driver, pool and name
 CounterName = tuple[str, str]  # set and counter
 Amounts = dict[CounterName, int | None]  # in billionths; None if it cannot be read
 
@@ -36,6 +37,7 @@ class Device(Struct, frozen=True):
 
 
 class Slice(Struct, frozen=True):
+    driver: str
     pool: str
     generation: int
     pool_size: int
@@ -67,6 +69,7 @@ class NodePod(Struct, frozen=True):
     is_ending: bool = False  # deleted, evicted, or with no container left to run
     host_network: bool = False
     mixed_claims: tuple[str, ...] = ()  # those with devices of another driver
+    other_devices: tuple[ForeignKey, ...] = ()  # what it holds of other drivers
 
     @property
     def finished(self) -> bool:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from sidecar.decode.events import NOT_KNOWN
+from sidecar.devices.alignment import Alignment
 from sidecar.devices.inventory import View
 from sidecar.devices.model import NodePod
 from sidecar.devices.supply import FeatureCounts
@@ -27,6 +28,16 @@ def devices(view: View) -> Iterator[Family]:
         yield _features(m.ALLOCATED, usage.allocated)
         yield _features(m.FREE, usage.supply.free)
         yield values(m.PROFILE_FITS, usage.supply.fits)
+
+
+def misaligned(alignments: Sequence[Alignment]) -> Family:
+    return values(
+        m.MISALIGNED,
+        {
+            (one.device, *one.pod.split("/"), one.boundary.value): one.is_misaligned
+            for one in alignments
+        },
+    )
 
 
 def pods(on_node: Sequence[NodePod], settings: Settings) -> Iterator[Family]:

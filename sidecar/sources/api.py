@@ -51,11 +51,17 @@ class ApiSource(Source[T]):
 
 
 class SlicesSource(ApiSource[Sequence[Slice]]):
+    """Its snapshot has our driver's slices alone."""
+
     name = "slices"
+    gpu_slices: Sequence[Slice] = ()  # as of the snapshot
 
     def follow(self, client: Client) -> Iterator[Sequence[Slice]]:
-        mirror = slices.mirror(client, self.node, self.settings.driver)
-        return mirror.follow(self.settings.api, self.begin)
+        driver = self.settings.driver
+        mirror = slices.mirror(client, self.node, driver, self.settings.gpu_drivers)
+        for found in mirror.follow(self.settings.api, self.begin):
+            self.gpu_slices = [one for one in found if one.driver != driver]
+            yield [one for one in found if one.driver == driver]
 
     def families(self) -> list[Family]:
         return []  # they come from the inventory, which joins slices and pods

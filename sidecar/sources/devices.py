@@ -2,10 +2,13 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 
-from sidecar.devices.inventory import Inventory
-from sidecar.devices.model import Identity
+from sidecar.devices.alignment import Alignment, alignments
+from sidecar.devices.inventory import Inventory, newest
+from sidecar.devices.model import Identity, NodePod
+from sidecar.kernel import pci
 from sidecar.metrics import catalog, devices
 from sidecar.metrics.families import Family, single
 from sidecar.settings.live import LiveSettings
@@ -21,6 +24,7 @@ class Devices:
         self._settings = settings
         self._use_api = use_api
         self._inventory = Inventory()
+        self._alignments: Sequence[Alignment] = ()
         self._lock = threading.Lock()
         self.slices = SlicesSource(settings, self.refresh)
         self.pods = PodsSource(settings, self.refresh, events)
@@ -43,6 +47,18 @@ class Devices:
             self._inventory.update(
                 self.slices.snapshot, pods, settings, time.monotonic(), lingering
             )
+            self._alignments = self._align(pods or ())
+
+    def _align(self, pods: Sequence[NodePod]) -> list[Alignment]:
+        """Done with each change, so that a scrape reads no sysfs."""
+        settings = self._settings.current
+        gpus = {
+            (one.driver, one.pool, device.name): device
+            for one in newest(self.slices.gpu_slices)
+            for device in one.devices
+        }
+        topology = cache(partial(pci.topology, settings.sysfs))
+        return list(alignments(pods, self._inventory.known, gpus, settings, topology))
 
     def came_back(self, names: set[str], released_before: float) -> None:
         with self._lock:
@@ -53,6 +69,7 @@ class Devices:
         if (view := self._inventory.view) is None:
             return
         yield from devices.devices(view)
+        yield devices.misaligned(self._alignments)
         if view.usage and away is not None:
             due, now = view.usage.expected_from, time.monotonic()
             yield single(catalog.MISSING, sum(due[name] <= now for name in away if name in due))

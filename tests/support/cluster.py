@@ -155,6 +155,12 @@ def resource_slice(node, devices, name=None, driver="dra.net", pool=None, genera
     return thing(API, "ResourceSlice", name or node, spec=spec)
 
 
+def called(driver, name):
+    """A request's selector for the one device whose `id` attribute is this."""
+    cel = f'device.driver == "{driver}" && device.attributes["{driver}"].id == "{name}"'
+    return {"selectors": [{"cel": {"expression": cel}}]}
+
+
 def where(expression):
     """A request's selector; `a` stands for the driver's attributes."""
     cel = expression.replace("a.", 'device.attributes["dra.net"].')

@@ -69,9 +69,9 @@ def test_gauges_follow_pods_as_they_come_and_go(watch, start, cluster, node):
     assert usage(sidecar.wait("free_devices", 3, **RDMA)) == [3, 0, 3]
 
     cluster.add_pod("first", node, {"count": 2, **where("a.rdma")})
+    sidecar.wait("pods", 1, phase="Pending")
     metrics = sidecar.wait("allocated_devices", 2, **RDMA)
     assert usage(metrics) == [3, 2, 1]
-    assert metrics("pods", phase="Pending") == 1
     assert metrics("device_allocation_info", namespace="default", pod="first") == 2
 
     cluster.add_pod("second", node, {"count": 2, **where("a.rdma")})
@@ -300,8 +300,8 @@ def test_other_drivers_pods_are_not_ours_and_a_named_claim_is(watch, cluster, no
     cluster.add_claim("named")
     cluster.add_pod_with("ours", node, "named")
     sidecar = watch()
-    metrics = sidecar.wait("allocated_devices", 1, **RDMA)
-    assert metrics("pods") == 1
+    sidecar.wait("allocated_devices", 1, **RDMA)
+    metrics = sidecar.wait("pods", 1)
     (info,) = metrics.matching("device_allocation_info")
     assert info.labels == {"device": "nic", "namespace": "default", "pod": "ours", "claim": "named"}
     sidecar.configure(allocation_info=False)

@@ -1,6 +1,7 @@
 """A pod's NICs against its GPUs. Sysfs is a folder, since the machine has no such devices."""
 
 import json
+from functools import partial
 
 import msgspec
 import pytest
@@ -8,8 +9,8 @@ import yaml
 
 from sidecar.api import objects, slices
 from sidecar.devices.alignment import alignments
-from sidecar.devices.health import Topology
 from sidecar.devices.model import Allocation, NodePod
+from sidecar.kernel import pci
 from sidecar.settings.model import Settings
 from tests.support.cluster import called, device, resource_slice
 from tests.support.programs import shared, until
@@ -133,13 +134,14 @@ def kept(driver, *devices):
         ([{BUS_ID: 7}], None),
     ],
 )
-def test_a_nic_on_numa_node_1(gpus, expected):
+def test_a_nic_on_numa_node_1(gpus, expected, tmp_path):
+    add_function(tmp_path, "0000:3b:00.0", "pci0000:3a", 0)
     (nic,) = kept(NET, device("nic", numaNode=1)).devices
     listed = kept(NVIDIA, *(device(f"gpu{n}", **one) for n, one in enumerate(gpus))).devices
     by_key = {(NVIDIA, "n", one.name): one for one in listed}
     held = (Allocation("n", "nic", "ns/claim"),)
     pod = NodePod("uid", "ns/pod", "Running", allocations=held, other_devices=tuple(by_key))
-    topology = {"0000:3b:00.0": Topology(numa_node=0)}.__getitem__
+    topology = partial(pci.topology, str(tmp_path))
     found = alignments([pod], {nic.key: nic}, by_key, Settings(), topology)
     assert [one.is_misaligned for one in found] == ([] if expected is None else [expected])
 

@@ -7,9 +7,8 @@ device's PCI address.
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from sidecar.devices.health import Topology
 from sidecar.devices.model import Device, DeviceKey, ForeignKey, NodePod, members, qualified
 from sidecar.settings.model import Settings
 
@@ -33,6 +32,16 @@ _ROOT = re.compile(r"pci[0-9a-f]{4,8}:[0-9a-f]{2}")
 class Boundary(StrEnum):
     PCIE_ROOT = "pcie_root"
     NUMA_NODE = "numa_node"
+
+
+class Topology(Protocol):
+    """What the kernel says of a PCI address."""
+
+    @property
+    def pcie_root(self) -> str | None: ...
+
+    @property
+    def numa_node(self) -> int | None: ...
 
 
 class Alignment(NamedTuple):

@@ -237,7 +237,7 @@ def test_the_drivers_slices_agree_with_its_gauge():
         (DATA / "main/slices.json").read_bytes(), type=objects.Page[objects.ResourceSlice]
     )
     inventory = Inventory()
-    inventory.update([slices.convert(item) for item in page.items], None, Settings(), 0)
+    inventory.update([slices.convert(item) for item in page.items], None, Settings())
     published, gauge = inventory.view.published, Metrics((DATA / "main/0.prom").read_text())
     assert published["rdma", True] == gauge("driver_published_devices_total", feature="rdma")
     assert (

@@ -63,10 +63,26 @@ class Taint(_Fields, frozen=True):
     effect: str
 
 
+class Amount(_Fields, frozen=True):
+    value: str
+
+
+class CounterSet(_Fields, frozen=True):
+    name: str
+    counters: dict[str, Amount] | None = None
+
+
+class Consumption(_Fields, frozen=True):
+    name: str = field(name="counterSet")
+    counters: dict[str, Amount] | None = None
+
+
 class DeviceFields(_Fields, frozen=True):
     # Each value is an object with one key, which names its type.
     attributes: dict[str, dict[str, Value]] | None = None
     taints: tuple[Taint, ...] | None = None
+    consumes_counters: tuple[Consumption, ...] | None = None
+    allow_multiple_allocations: bool | None = None
 
 
 class SliceDevice(DeviceFields, frozen=True):
@@ -80,14 +96,18 @@ class Pool(_Fields, frozen=True):
     resource_slice_count: int = 1
 
 
-class SliceSpec(_Fields, frozen=True):
+class SliceDriver(_Fields, frozen=True):
     driver: str
+
+
+class SliceSpec(SliceDriver, frozen=True):
     pool: Pool
     devices: tuple[SliceDevice, ...] | None = None
+    shared_counters: tuple[CounterSet, ...] | None = None
 
 
 class ResourceSlice(Object, frozen=True):
-    spec: SliceSpec
+    spec: Raw  # a SliceSpec, decoded only if its driver is of interest
 
 
 class ClaimName(_Fields, frozen=True):

@@ -2,28 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, structs
 
-from sidecar.devices.fits import pods_that_fit
 from sidecar.devices.model import Allocation, Device, DeviceKey, Identity, NodePod, Slice, qualified
+from sidecar.devices.supply import FeatureCounts, Supply, by_feature, supply
 from sidecar.settings.model import Settings
 
-# How long a released device that is in no slice is looked for. Virtual ones may be gone for good.
-FORGET_SECONDS = 6 * 3600
 _PCI_NAME = re.compile(r"(?:pci-)?([0-9a-f]{4})-([0-9a-f]{2})-([0-9a-f]{2})-([0-7])")
-
-FeatureCounts = dict[tuple[str, bool | None], int]  # None: the device's attributes were never seen
 
 
 class Usage(Struct, frozen=True):
     """What needs the pods as well as the slices. A figure that is not known is left out."""
 
     allocated: FeatureCounts
-    free: FeatureCounts
-    fits: dict[str, int]
-    expected_from: dict[str, float]  # when each device that no pod holds is due on the host
+    supply: Supply
 
 
 class View(Struct, frozen=True):
@@ -41,25 +35,32 @@ class Inventory:
         # A device in a pod loses attributes, or leaves its slice altogether.
         self._known: dict[DeviceKey, Device] = {}
         self._held: dict[DeviceKey, str | None] = {}
-        self._released: dict[DeviceKey, float] = {}
+        self._supply = Supply()
+        self._supply_inputs: Sequence[object] = ()
+        self._supply_taken: set[DeviceKey] = set()
+
+    @property
+    def known(self) -> Mapping[DeviceKey, Device]:
+        """The published devices, and those that are held, as they last were."""
+        return self._known
 
     def update(
         self,
         slices: Sequence[Slice] | None,
         pods: Sequence[NodePod] | None,
         settings: Settings,
-        now: float,
         lingering: Sequence[Allocation] | None = (),
     ) -> None:
         """None stands for a source that is down. `lingering` is allocated, though to no pod."""
         if slices is None:
             self.view = None
             return
-        current, incomplete = _newest(slices)
-        published = {(d.pool, d.name): d for one in current for d in one.devices}
+        current = newest(slices)
+        incomplete = _incomplete_pools(current)
+        published = {device.key: device for one in current for device in one.devices}
         if pods is not None:
-            self._hold(pods, now)
-        self._remember(published, now)
+            self._held = {(one.pool, one.device): one.mac for pod in pods for one in pod.holdings}
+        self._remember(published)
         keys = sorted(self._known.keys() | self._held.keys())
         self.identities = tuple(self._identity(key, settings) for key in keys)
         if not current and not keys:
@@ -69,54 +70,35 @@ class Inventory:
             "incomplete_pool": sum(pool in incomplete for pool, _ in published),
         }
         usage = None
-        if pods is not None:
-            grace = settings.missing_grace_seconds
-            expected_from = {
-                key[1]: self._released.get(key, -grace) + grace
-                for key in self._known.keys() - self._held.keys()
-            }
-            usage = Usage({}, {}, {}, expected_from)
-            if lingering is not None:
-                kept = {(one.pool, one.device) for one in lingering} & published.keys()
-                taken = self._held.keys() | kept
-                free = [device for key, device in published.items() if key not in taken]
-                usable = [d for d in free if not d.tainted and d.pool not in incomplete]
-                usage = Usage(
-                    _by_feature([self._known.get(key) for key in taken], settings),
-                    _by_feature(free, settings),
-                    {
-                        name: pods_that_fit(profile, usable, settings.driver)
-                        for name, profile in settings.profiles.items()
-                    },
-                    expected_from,
-                )
+        if pods is not None and lingering is not None:
+            kept = {(one.pool, one.device) for one in lingering} & published.keys()
+            taken = self._held.keys() | kept
+            allocated = _count([self._known.get(key) for key in taken], settings)
+            usage = Usage(allocated, self._supply_of(current, incomplete, taken, settings))
         self.view = View(
-            len(current), _by_feature(list(published.values()), settings), unschedulable, usage
+            len(current), _count(list(published.values()), settings), unschedulable, usage
         )
 
-    def _hold(self, pods: Iterable[NodePod], now: float) -> None:
-        held = {(one.pool, one.device): one.mac for pod in pods for one in pod.holdings}
-        self._released |= dict.fromkeys(self._held.keys() - held.keys(), now)
-        self._held = held
+    def _supply_of(
+        self, slices: list[Slice], incomplete: set[str], taken: set[DeviceKey], settings: Settings
+    ) -> Supply:
+        """Most updates are of a pod's status, and change none of this."""
+        # Not by equality, to which an attribute of 1 and one of True are the same.
+        inputs = [settings, *slices]
+        is_same = list(map(id, inputs)) == list(map(id, self._supply_inputs))
+        if not is_same or taken != self._supply_taken:
+            self._supply = supply(slices, incomplete, taken, settings)
+            self._supply_inputs = inputs
+            self._supply_taken = taken
+        return self._supply
 
-    def _remember(self, published: dict[DeviceKey, Device], now: float) -> None:
-        self._released = {k: at for k, at in self._released.items() if now - at < FORGET_SECONDS}
-        away = self._held.keys() | self._released.keys()
-        known = {key: self._known[key] for key in away if key in self._known}
+    def _remember(self, published: dict[DeviceKey, Device]) -> None:
+        known = {key: self._known[key] for key in self._held if key in self._known}
         for key, device in published.items():
             if (old := known.get(key)) and old.attributes != device.attributes:
-                attributes = old.attributes | device.attributes
-                if key in self._held:
-                    attributes |= old.attributes
-                device = structs.replace(device, attributes=attributes)
+                device = structs.replace(device, attributes=device.attributes | old.attributes)
             known[key] = device
         self._known = known
-
-    def came_back(self, names: set[str], before: float) -> None:
-        """Stop looking for devices that are on the host, if released before that time."""
-        self._released = {
-            key: at for key, at in self._released.items() if key[1] not in names or at > before
-        }
 
     def _identity(self, key: DeviceKey, settings: Settings) -> Identity:
         if key not in self._known:
@@ -142,23 +124,23 @@ def _by_convention(device: str, mac: str | None) -> Identity:
     return Identity(device, device, macs)
 
 
-def _newest(slices: Sequence[Slice]) -> tuple[list[Slice], set[str]]:
-    """The slices of each pool's highest generation, and the pools that lack some of theirs."""
-    newest: dict[str, int] = {}
+def newest(slices: Sequence[Slice]) -> list[Slice]:
+    """The slices of each pool's highest generation."""
+    highest: dict[tuple[str, str], int] = {}
     for one in slices:
-        newest[one.pool] = max(one.generation, newest.get(one.pool, one.generation))
-    current = [one for one in slices if one.generation == newest[one.pool]]
+        pool = (one.driver, one.pool)
+        highest[pool] = max(one.generation, highest.get(pool, one.generation))
+    return [one for one in slices if one.generation == highest[one.driver, one.pool]]
+
+
+def _incomplete_pools(current: Sequence[Slice]) -> set[str]:
     seen = Counter(one.pool for one in current)
-    return current, {one.pool for one in current if seen[one.pool] < one.pool_size}
+    return {one.pool for one in current if seen[one.pool] < one.pool_size}
 
 
-def _by_feature(devices: Sequence[Device | None], settings: Settings) -> FeatureCounts:
-    known = [device.attributes for device in devices if device]
-    counts: FeatureCounts = {}
-    for feature, attribute in settings.features.items():
-        name = qualified(attribute, settings.driver)
-        enabled = sum(values.get(name) in (True, "true") for values in known)
-        counts[feature, True], counts[feature, False] = enabled, len(known) - enabled
-        if len(known) < len(devices):
-            counts[feature, None] = len(devices) - len(known)
+def _count(devices: Sequence[Device | None], settings: Settings) -> FeatureCounts:
+    known = [device for device in devices if device]
+    counts = {feature: len(some) for feature, some in by_feature(known, settings).items()}
+    if unseen := len(devices) - len(known):
+        counts |= {(feature, None): unseen for feature in settings.features}
     return counts

@@ -6,6 +6,9 @@ from msgspec import Struct
 
 Value = bool | int | str | tuple[bool | int | str, ...]
 DeviceKey = tuple[str, str]  # pool and name
+ForeignKey = tuple[str, str, str]  # driver, pool and name
+CounterName = tuple[str, str]  # set and counter
+Amounts = dict[CounterName, int | None]  # in billionths; None if it cannot be read
 
 
 def qualified(attribute: str, driver: str) -> str:
@@ -13,18 +16,33 @@ def qualified(attribute: str, driver: str) -> str:
     return attribute if "/" in attribute else f"{driver}/{attribute}"
 
 
+def members(value: Value | None) -> tuple[bool | int | str, ...]:
+    """To the scheduler, a single value is a list of one."""
+    if value is None:
+        return ()
+    return value if isinstance(value, tuple) else (value,)
+
+
 class Device(Struct, frozen=True):
     pool: str
     name: str
     attributes: dict[str, Value]
     tainted: bool = False
+    consumes: Amounts = {}
+    is_shareable: bool = False  # several claims may hold it at once
+
+    @property
+    def key(self) -> DeviceKey:
+        return self.pool, self.name
 
 
 class Slice(Struct, frozen=True):
+    driver: str
     pool: str
     generation: int
     pool_size: int
     devices: tuple[Device, ...]
+    counters: Amounts = {}
 
 
 class Allocation(Struct, frozen=True):
@@ -51,6 +69,7 @@ class NodePod(Struct, frozen=True):
     is_ending: bool = False  # deleted, evicted, or with no container left to run
     host_network: bool = False
     mixed_claims: tuple[str, ...] = ()  # those with devices of another driver
+    other_devices: tuple[ForeignKey, ...] = ()  # what it holds of other drivers
 
     @property
     def finished(self) -> bool:

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from sidecar.decode.events import NOT_KNOWN
-from sidecar.devices.inventory import FeatureCounts, View
+from sidecar.devices.alignment import Alignment
+from sidecar.devices.inventory import View
 from sidecar.devices.model import NodePod
+from sidecar.devices.supply import FeatureCounts
 from sidecar.metrics import catalog as m
 from sidecar.metrics.families import Family, single, values
 from sidecar.settings.model import Settings
@@ -24,8 +26,18 @@ def devices(view: View) -> Iterator[Family]:
     yield values(m.UNSCHEDULABLE, view.unschedulable)
     if usage := view.usage:
         yield _features(m.ALLOCATED, usage.allocated)
-        yield _features(m.FREE, usage.free)
-        yield values(m.PROFILE_FITS, usage.fits)
+        yield _features(m.FREE, usage.supply.free)
+        yield values(m.PROFILE_FITS, usage.supply.fits)
+
+
+def misaligned(alignments: Sequence[Alignment]) -> Family:
+    return values(
+        m.MISALIGNED,
+        {
+            (one.device, *one.pod.split("/"), one.boundary.value): one.is_misaligned
+            for one in alignments
+        },
+    )
 
 
 def pods(on_node: Sequence[NodePod], settings: Settings) -> Iterator[Family]:
@@ -36,7 +48,7 @@ def pods(on_node: Sequence[NodePod], settings: Settings) -> Iterator[Family]:
         yield values(
             m.ALLOCATION_INFO,
             {
-                (allocation.device, pod.name, allocation.claim): 1
+                (allocation.device, *pod.name.split("/"), allocation.claim.partition("/")[2]): 1
                 for pod in ours
                 for allocation in pod.holdings
             },

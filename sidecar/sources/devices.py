@@ -1,12 +1,14 @@
 """The inventory, kept up to date by the threads that read slices, pods and claims."""
 
 import threading
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, partial
 
-from sidecar.devices.inventory import Inventory
-from sidecar.devices.model import Identity
+from sidecar.devices.alignment import Alignment, alignments
+from sidecar.devices.inventory import Inventory, newest
+from sidecar.devices.model import Identity, NodePod
 from sidecar.health.ledger import Listing
+from sidecar.kernel import pci
 from sidecar.metrics import devices
 from sidecar.metrics.families import Family
 from sidecar.settings.live import LiveSettings
@@ -23,6 +25,7 @@ class Devices:
         self.uses_api = use_api
         self._inventory = Inventory()
         self._remembered: tuple[Identity, ...] = ()
+        self._alignments: Sequence[Alignment] = ()
         self._lock = threading.Lock()
         self.slices = SlicesSource(settings, self.refresh)
         self.pods = PodsSource(settings, self.refresh, events)
@@ -57,14 +60,21 @@ class Devices:
             settings = self._settings.current
             pods = self.pods.snapshot
             lingering = None if pods is None else self.lingering.beside(pods)
-            self._inventory.update(
-                self.slices.snapshot, pods, settings, time.monotonic(), lingering
-            )
+            self._inventory.update(self.slices.snapshot, pods, settings, lingering)
+            self._alignments = self._align(pods or ())
 
-    def came_back(self, names: set[str], released_before: float) -> None:
-        with self._lock:
-            self._inventory.came_back(names, released_before)
+    def _align(self, pods: Sequence[NodePod]) -> list[Alignment]:
+        """Done with each change, so that a scrape reads no sysfs."""
+        settings = self._settings.current
+        gpus = {
+            (one.driver, one.pool, device.name): device
+            for one in newest(self.slices.gpu_slices)
+            for device in one.devices
+        }
+        topology = cache(partial(pci.topology, settings.sysfs))
+        return list(alignments(pods, self._inventory.known, gpus, settings, topology))
 
     def families(self) -> Iterator[Family]:
         if (view := self._inventory.view) is not None:
             yield from devices.devices(view)
+            yield devices.misaligned(self._alignments)

@@ -1,7 +1,6 @@
 """The sources that poll the kernel."""
 
 import threading
-import time
 from abc import abstractmethod
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -76,13 +75,10 @@ class LinksSource(Poller[Placement]):
         return self.settings.links.poll_seconds
 
     def read(self) -> Placement:
-        began = time.monotonic()
         now = datetime.now(UTC)
         identities = self._devices.identities
         placement = self._locator.poll(identities, self.settings.links.include)
         self._host_links = self._homes.update(placement, identities or (), now)
-        home = {name for name, at in placement.found.items() if at.namespace is None}
-        self._devices.came_back(home, began - self.settings.missing_grace_seconds)
         return placement
 
     def families(self) -> Iterator[Family]:

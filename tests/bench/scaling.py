@@ -71,7 +71,7 @@ def scaling(cluster, folder, seed):
             found = [
                 slices.convert(msgspec.json.decode(t, type=objects.ResourceSlice)) for t in texts
             ]
-            inventory.update(found, [], settings, 0)
+            inventory.update(found, [], settings)
 
         return best_of(5, work)
 

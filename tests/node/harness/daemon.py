@@ -1,6 +1,6 @@
 """The DaemonSet's pod, and what can befall its two containers. Nothing here asks the driver."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tests.node.harness.waiting import eventually
 from tests.support.manifests import driver_pod
@@ -44,7 +44,8 @@ class Daemon:
         try:
             yield
         finally:
-            self._signal(container_id, "SIGCONT")
+            with suppress(AssertionError):  # a waker was first, and it has exited since
+                self._signal(container_id, "SIGCONT")
 
     def waker(self, container, pod):
         """A call that ends a freeze just as the pod starts. `ctr` would take a second longer."""

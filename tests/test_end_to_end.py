@@ -7,6 +7,7 @@ import re
 from tests.support.cluster import device, resource_slice
 from tests.support.manifests import MANIFESTS, write_rules
 from tests.support.metrics import fetch
+from tests.support.process import SOURCES
 from tests.support.programs import sh, until
 from tests.support.prometheus import job, prometheus
 from tests.support.story import Story
@@ -111,6 +112,6 @@ def test_a_typical_node_stays_under_1500_series(start, net, cluster, node, tmp_p
     sidecar.write(b"".join(Node(1).run(500).lines()) + bytes(Story().event("driver_start")))
     sidecar.wait("driver_starts_total", 2)
     resource_counts = 3 * 8  # which only a real RDMA device has
-    series = len(sidecar.wait("sidecar_source_up", 8)) + resource_counts
+    series = len(sidecar.wait("sidecar_source_up", SOURCES)) + resource_counts
     print(f"{series} series")
     assert 800 < series < 1500

@@ -14,6 +14,7 @@ from sidecar.settings.load import parse
 from tests.support.cluster import Cluster, device, resource_slice
 from tests.support.manifests import DRIVER, MANIFESTS, driver_pod, find, patch_driver, render
 from tests.support.metrics import status
+from tests.support.process import SOURCES
 from tests.support.programs import running, shared, until
 from tests.support.prometheus import job, prometheus
 from tests.support.recorded import recorded
@@ -226,8 +227,7 @@ def test_the_rendered_pod_is_scraped_over_verified_tls(driven, net, from_wheel, 
         running(*command, env=env, cwd="/", stderr=None) as sidecar,
         prometheus(tmp_path / "prometheus", [scrape]) as query,
     ):
-        until(lambda: query("min(dranet_sidecar_source_up) == 1"))
-        assert query('dranet_sidecar_source_up{source="slices"}')
+        until(lambda: query(f"sum(dranet_sidecar_source_up) == {SOURCES}"))
         assert query('dranet_hook_calls_total{hook="RunPodSandbox",status="success"} == 7')
         assert query('dranet_profile_fits{profile="one-rdma"} == 1')
         assert query("dranet_sidecar_checkpoint_error == 0")

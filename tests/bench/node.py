@@ -4,11 +4,9 @@ from contextlib import contextmanager
 
 from tests.support import network
 from tests.support.cluster import device, resource_slice
-from tests.support.process import Sidecar
+from tests.support.process import SOURCES, Sidecar
 from tests.support.programs import sh, until
 from tests.support.sysfs import add_rdma_device
-
-SOURCES = 8  # all that a node has
 
 
 def nic(n):

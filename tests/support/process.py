@@ -7,6 +7,7 @@ import yaml
 from tests.support.metrics import Metrics, fetch
 from tests.support.programs import SIDECAR, free_port, until
 
+SOURCES = 11  # all that a node has
 QUICK = {
     "links": {"poll_seconds": 0.1},
     "rdma": {"poll_seconds": 0.1},

@@ -2,8 +2,9 @@
 
 from contextlib import contextmanager, suppress
 
+from tests.node.harness.deploy import add_sidecar
 from tests.node.harness.waiting import eventually
-from tests.support.manifests import driver_pod
+from tests.support.manifests import driver_pod, render
 
 
 class Daemon:
@@ -78,11 +79,26 @@ class Daemon:
         self._signal(old, "SIGTERM")
         eventually(lambda: self.running("sidecar") not in (None, old))
 
-    def roll_out(self):
-        """A new pod, with an empty state folder and an empty log."""
+    @contextmanager
+    def _replaced(self):
         old = self.pod()["metadata"]["uid"]
-        self._cluster.kubectl("rollout", "restart", "daemonset/dranet", "-n", "kube-system")
+        yield
         eventually(lambda: self.pod()["metadata"]["uid"] != old and self.running("sidecar"))
+
+    def roll_out(self, how="restart"):
+        """A new pod, with no checkpoint and an empty log."""
+        with self._replaced():
+            self._cluster.kubectl("rollout", how, "daemonset/dranet", "-n", "kube-system")
+
+    @contextmanager
+    def following_pods(self, scratch):
+        """Rolls out a sidecar that has NET_ADMIN, and afterwards one without it again."""
+        with self._replaced():
+            add_sidecar(self._cluster, render(self.driver.variant, scratch, "follow-pods"))
+        try:
+            yield
+        finally:
+            self.roll_out("undo")
 
     def _on_log(self, command):
         files = self.driver.log.format(uid=self.pod()["metadata"]["uid"])

@@ -22,13 +22,16 @@ def deploy(cluster, machine, driver):
     cluster.apply(*(o for o in objects if not o["apiVersion"].startswith("monitoring.")))
     ours = {"cel": {"expression": 'device.driver == "dra.net"'}}
     cluster.apply(*driver.objects, thing(API, "DeviceClass", "net", spec={"selectors": [ours]}))
+    # On a node that is reused, this rolls the pod when an image has changed under its tag.
+    add_sidecar(cluster, render(driver.variant), images=" ".join(digests))
 
-    patch = yaml.safe_load(render(driver.variant))
+
+def add_sidecar(cluster, rendered, **annotations):
+    patch = yaml.safe_load(rendered)
     template = patch["spec"]["template"]
     (sidecar,) = (c for c in template["spec"]["containers"] if c["name"] == "sidecar")
     sidecar["image"] = "localhost/sidecar:test"
-    # On a node that is reused, this rolls the pod when an image has changed under its tag.
-    template["metadata"] = {"annotations": {"images": " ".join(digests)}}
+    template["metadata"] = {"annotations": annotations}
     patch_driver(cluster, json.dumps(patch))
 
 

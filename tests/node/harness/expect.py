@@ -8,6 +8,7 @@ from tests.node.harness.waiting import eventually
 MISSED = "pod_attach_missed_total"
 SETUP = "pod_network_setup_duration_seconds"
 NOT_ATTACHED = "NetworkDeviceNotAttached"
+UNHEALTHY = "NetworkDeviceUnhealthy"
 GRACE = 30  # a start that is only slow becomes a problem at this age
 SLACK = 20  # between a pod's timestamps and the moment that the kubelet turns to it
 
@@ -59,6 +60,23 @@ class Expect:
 
         eventually(check)
 
+    def device_problems(self, wanted):
+        """These devices have these problems, and no other has any."""
+
+        def check():
+            metrics = self._sidecar.metrics()
+            assert metrics("sidecar_source_up", source="health") == 1
+            found = [s.labels for s in metrics.matching("device_problem_seconds")]
+            assert sorted((f["device"], f["problem"]) for f in found) == sorted(wanted.items())
+            return True
+
+        eventually(check)
+
+    def device_alert(self, name, device, pod=None):
+        holder = f'namespace="{NAMESPACE}",pod="{pod.name}"' if pod else 'namespace="",pod=""'
+        labels = f'alertname="{name}",alertstate="firing",node="vm",device="{device}",{holder}'
+        eventually(lambda: self._query(f"ALERTS{{{labels}}}"))
+
     def named(self, *pods):
         """A person finds the pods in the log, on the page and in `doctor`."""
         eventually(lambda: all(str(pod) in self._sidecar.log() for pod in pods))
@@ -69,8 +87,8 @@ class Expect:
         for pod in pods:
             assert pod.name in doctor.stdout, doctor
 
-    def one_event(self, pod):
-        events = eventually(lambda: pod.events(NOT_ATTACHED))
+    def one_event(self, pod, reason=NOT_ATTACHED):
+        events = eventually(lambda: pod.events(reason))
         # A repeat could also be folded into the first Event's count.
         repeats = [e.get("series", {}).get("count") or e.get("count") or 1 for e in events]
         assert repeats == [1], events

@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import re
 from contextlib import contextmanager
+from functools import partial
+from pathlib import PurePath
 
 from tests.node.harness.waiting import eventually
 from tests.support.programs import ROOT, sh
 
 ADDRESS = "10.99.0.2"
+CARDS = ("eth1", "eth2")  # virtio and e1000e
 
 
 class Machine:
@@ -50,6 +54,22 @@ class Machine:
 
     def links(self):
         return {link["ifname"] for link in json.loads(self.run("ip", "-json", "link"))}
+
+    def pci_folder(self, link):
+        device = self.run("realpath", f"/sys/class/net/{link}/device").strip()
+        return PurePath(re.sub(r"/virtio\d+$", "", device))
+
+    @contextmanager
+    def pulled(self, *pci_folders):
+        """The cards leave the bus, as in a surprise removal, and come back afterwards."""
+        try:
+            for folder in pci_folders:
+                self.run("bash", "-c", f"echo 1 >{folder}/remove")
+            yield
+        finally:
+            self.run("bash", "-c", "echo 1 >/sys/bus/pci/rescan")
+            for link in CARDS:
+                eventually(partial(self.run, "ip", "link", "set", link, "up"))
 
     def connected_sockets(self):
         """The file names of the Unix sockets that have accepted a connection."""

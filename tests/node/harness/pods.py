@@ -71,6 +71,12 @@ class Pod:
         selector = f"involvedObject.name={self.name},reason={reason}"
         return self._cluster.get("events", "-n", NAMESPACE, "--field-selector", selector)["items"]
 
+    def device(self):
+        (named,) = self.get()["status"]["resourceClaimStatuses"]
+        claim = self._cluster.get("resourceclaim", named["resourceClaimName"], "-n", NAMESPACE)
+        (result,) = claim["status"]["allocation"]["devices"]["results"]
+        return result["device"]
+
     def links(self):
         return link_names(self.kubectl("exec", "--", "ip", "-o", "link"))
 

@@ -2,10 +2,7 @@
 
 import struct
 
-from sidecar.devices.model import Identity
 from sidecar.kernel import links
-from sidecar.kernel.links import Counters, Link
-from sidecar.kernel.locate import Locator
 from tests.support.cluster import device, resource_slice
 from tests.support.metrics import Metrics, fetch
 from tests.support.peers import node_exporter
@@ -77,19 +74,19 @@ def test_with_no_slice_links_go_by_name_and_pods_veths_are_left_out(start, net):
     assert len(sidecar.wait("link_info", 1, device="cni0").matching("link_info")) == 1
 
 
-def link(index, name, mac, parent=""):
-    return Link((index, name), True, 1500, 0, Counters(*[0] * 8), (mac,), parent, False)
-
-
-def test_hardware_is_known_by_its_pci_address_and_never_by_a_shared_mac():
-    """No namespace here has a PCI NIC or a VLAN to move, so the links are made up."""
-    nic = Identity("nic", "eth2", ("aa",), "0000:8a:00.0")
-    in_pod = [link(2, "eth2", "cc"), link(9, "net1", "bb", "0000:8a:00.0")]
-    assert Locator()._match([nic], in_pod, 1)["nic"].link.key == (9, "net1")
-    assert Locator()._match([nic], [link(3, "eth2", "dd", "0000:8b:00.0")], None) == {}
-    assert (
-        Locator()._match([Identity("vlan", "eth0.5", ("ee",))], [link(2, "eth0", "ee")], None) == {}
-    )
+def test_state_and_carrier_counts_agree_with_sysfs(net, tmp_path):
+    net.veth("nic0")
+    net.ip("link set nic0-peer down", "link set nic0-peer up", "link set nic0-peer down")
+    with links.route_socket() as socket:
+        found = {link.key[1]: link for link in links.read_links(socket)}
+    assert (found["nic0"].is_enabled, found["nic0-peer"].is_enabled) == (True, False)
+    with net.mounted("sysfs", tmp_path / "sys") as sysfs:
+        ups, downs = (
+            int((sysfs / f"class/net/nic0/carrier_{way}_count").read_text())
+            for way in ("up", "down")
+        )
+    assert (found["nic0"].carrier_ups, found["nic0"].carrier_downs) == (ups, downs)
+    assert downs > ups >= 2
 
 
 def test_values_agree_with_node_exporter(start, net, tmp_path):
@@ -118,7 +115,8 @@ def test_values_agree_with_node_exporter(start, net, tmp_path):
             assert ours(f"link_{our_name}", device=name) == expected, (name, our_name)
 
 
-def test_packets_that_the_nic_missed_count_as_drops():
+def test_packets_that_the_nic_missed_count_as_drops_and_crc_errors_are_read():
     """A veth misses none, so the kernel's reply is made up."""
     stats = struct.pack("24Q", *range(100, 124))
-    assert links._link((1, "a"), 0, {4: bytes(4), 23: stats}).counters.receive_drops == 106 + 115
+    link = links._link((1, "a"), 0, {4: bytes(4), 23: stats})
+    assert (link.counters.receive_drops, link.crc_errors) == (106 + 115, 112)

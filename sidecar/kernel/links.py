@@ -1,6 +1,7 @@
 """Read the links of the host, and of other namespaces without entering them."""
 
 import errno
+import os
 import struct
 from collections.abc import Container
 from typing import NamedTuple
@@ -15,8 +16,9 @@ _ADDRESS, _IFNAME, _MTU, _LINK, _LINKINFO, _STATS64 = 1, 3, 4, 5, 18, 23
 _CARRIER_CHANGES, _LINK_NETNSID, _TARGET_NETNSID = 35, 37, 46
 _CARRIER_UPS, _CARRIER_DOWNS, _PERM_ADDRESS, _PARENT_DEV_NAME = 47, 48, 54, 56
 _INFO_KIND = _NETNSA_NSID = 1
-_NETNSA_FD = 3
+_NETNSA_PID, _NETNSA_FD = 2, 3
 _IFF_UP, _IFF_LOOPBACK, _IFF_RUNNING = 0x1, 0x8, 0x40
+_PAIRS = ("veth", "netkit")  # their IFLA_LINK is a peer, not a lower link
 
 _IFINFO = struct.Struct("BxHiII")
 # The first eight of rtnl_link_stats64, then rx_crc_errors and rx_missed_errors.
@@ -42,13 +44,16 @@ class Link(NamedTuple):
     mtu: int
     carrier_changes: int
     counters: Counters
-    macs: tuple[str, ...]
-    parent: str  # a PCI address, for a device on that bus
+    macs: tuple[str, ...]  # the one in use, then the permanent one if there is one
+    parent: str  # its device on a bus, such as a PCI address or `virtio3`; empty if it is virtual
     plumbing: bool  # loopback, or a veth whose other end is in another namespace
     is_enabled: bool = True  # set up by someone, whether or not it has a carrier
     carrier_ups: int = 0
     carrier_downs: int = 0
     crc_errors: int = 0
+    kind: str = ""  # such as veth or vlan; empty for most hardware
+    # The link that it is a child of: a namespace's id, or None for its own, and an index there.
+    lower: tuple[int | None, int] | None = None
 
 
 def route_socket() -> Netlink:
@@ -56,20 +61,28 @@ def route_socket() -> Netlink:
 
 
 def namespaces(socket: Netlink) -> list[int]:
-    """The kernel gives a namespace an id here when a link moves into it."""
+    """The kernel gives a namespace an id here when a link moves into it.
+
+    The host gets one too, once a link that points back to it has been read. That is left out.
+    """
     found = (attributes(reply, 4).get(_NETNSA_NSID) for reply in socket.dump(RTM_GETNSID, bytes(4)))
-    return [number(value) for value in found if value]
+    ids = [number(value) for value in found if value]
+    own = _ask_id(socket, _NETNSA_PID, os.getpid())
+    return [one for one in ids if one != own]
 
 
 def namespace_id(socket: Netlink, descriptor: int) -> int | None:
     """The id that the socket's namespace has for an open one, if it has one."""
-    request = bytes(4) + attribute(_NETNSA_FD, struct.pack("I", descriptor))
     try:
-        reply = socket.get(RTM_GETNSID, request)
+        return _ask_id(socket, _NETNSA_FD, descriptor)
     except OSError as error:
         if error.errno == errno.EINVAL:
             return None  # a file on which no namespace is mounted
         raise
+
+
+def _ask_id(socket: Netlink, by: int, value: int) -> int | None:
+    reply = socket.get(RTM_GETNSID, bytes(4) + attribute(by, struct.pack("I", value)))
     found: int = struct.unpack("i", attributes(reply, 4)[_NETNSA_NSID])[0]
     return found if found >= 0 else None
 
@@ -110,7 +123,9 @@ def read_links(
 
 
 def _link(key: LinkKey, flags: int, values: dict[int, bytes]) -> Link:
-    is_veth = attributes(values.get(_LINKINFO, b"")).get(_INFO_KIND) == b"veth\0"
+    kind = text(attributes(values.get(_LINKINFO, b"")).get(_INFO_KIND, b""))
+    other_namespace = number(values[_LINK_NETNSID]) if _LINK_NETNSID in values else None
+    has_lower = _LINK in values and kind not in _PAIRS
     *counters, dropped, transmit_drops, crc_errors, missed = _STATS.unpack_from(values[_STATS64])
     counters += (dropped + missed, transmit_drops)  # as /proc/net/dev has it
     return Link(
@@ -119,11 +134,13 @@ def _link(key: LinkKey, flags: int, values: dict[int, bytes]) -> Link:
         number(values[_MTU]),
         number(values.get(_CARRIER_CHANGES, b"")),
         Counters(*counters),
-        tuple(values[kind].hex(":") for kind in (_ADDRESS, _PERM_ADDRESS) if kind in values),
+        tuple(values[which].hex(":") for which in (_ADDRESS, _PERM_ADDRESS) if which in values),
         text(values.get(_PARENT_DEV_NAME, b"")),
-        bool(flags & _IFF_LOOPBACK) or (is_veth and _LINK_NETNSID in values),
+        bool(flags & _IFF_LOOPBACK) or (kind == "veth" and other_namespace is not None),
         is_enabled=bool(flags & _IFF_UP),
         carrier_ups=number(values.get(_CARRIER_UPS, b"")),
         carrier_downs=number(values.get(_CARRIER_DOWNS, b"")),
         crc_errors=crc_errors,
+        kind=kind,
+        lower=(other_namespace, number(values[_LINK])) if has_lower else None,
     )

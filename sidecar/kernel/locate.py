@@ -1,20 +1,23 @@
 """Find each DRA device's link, on the host or in a pod, whatever it is called there."""
 
 import logging
+import os
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sidecar.devices.model import Identity
 from sidecar.kernel import links
 from sidecar.kernel.links import Link, LinkKey
+from sidecar.kernel.matching import Sighting, Trace, match
 from sidecar.kernel.netlink import Netlink
 
 log = logging.getLogger(__name__)
 
 MAX_UNPUBLISHED = 512
 _FULL_READ_EVERY = 12  # polls; an interface that we pass over may have changed its address
+_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
 class Located(NamedTuple):
@@ -28,8 +31,9 @@ class Placement(NamedTuple):
 
 
 class Locator:
-    def __init__(self) -> None:
-        self._last: dict[str, Located] = {}
+    def __init__(self, sysfs: str = "/sys") -> None:
+        self._sysfs = sysfs
+        self._traces: dict[str, Trace] = {}
         self._others: set[LinkKey] = set()
         self._wanted: Sequence[Identity] | None = None
         self._polls = 0
@@ -41,22 +45,38 @@ class Locator:
         if identities != self._wanted or identities is None or self._polls % _FULL_READ_EVERY == 0:
             self._others = set()
         if (identities is None) != (self._wanted is None):
-            self._last = {}
+            self._traces = {}
+        self._note_new_claims(identities or ())
         self._wanted = identities
         with links.route_socket() as socket:
             host = links.read_links(socket, skip=self._others)
             wanted = self._by_name(host, include) if identities is None else identities
-            found = self._match(wanted, host, None)
-            self._others |= {link.key for link in host} - {at.link.key for at in found.values()}
-            rest = [one for one in wanted if one.device not in found]
-            away = frozenset(
-                one.device for one in rest if one.interface or one.device in self._last
-            )
-            if self.may_enter_pods:
-                found |= self._search_pods(socket, rest)
-        names = set() if identities is None else {one.device for one in identities}
-        self._last = {name: at for name, at in self._last.items() if name in names} | found
-        return Placement(found, away)
+            found = self._search(socket, wanted, host)
+        at_home = {name: seen.link.key for name, seen in found.items() if seen.namespace is None}
+        self._others |= {link.key for link in host}.difference(at_home.values())
+        with_link = {one.device for one in wanted if one.interface or one.device in self._traces}
+        self._remember(found, identities or ())
+        return Placement(
+            {name: Located(seen.link, seen.namespace) for name, seen in found.items()},
+            frozenset(with_link.difference(at_home)),
+        )
+
+    def _note_new_claims(self, identities: Sequence[Identity]) -> None:
+        """A claim's status adds an address to its device, which may repeat the slice's."""
+        before = {one.device: one.macs for one in self._wanted or ()}
+        for one in identities:
+            trace = self._traces.get(one.device)
+            if trace and Counter(one.macs) - Counter(before.get(one.device, ())):
+                self._traces[one.device] = trace._replace(is_claimed_anew=True)
+
+    def _remember(self, found: dict[str, Sighting], identities: Sequence[Identity]) -> None:
+        names = {one.device for one in identities}
+        missed = {
+            name: trace._replace(misses=trace.misses + 1)
+            for name, trace in self._traces.items()
+            if name in names
+        }
+        self._traces = missed | {name: Trace(seen) for name, seen in found.items()}
 
     def _by_name(self, host: list[Link], include: str | None) -> list[Identity]:
         names = {
@@ -64,59 +84,55 @@ class Locator:
             for link in host
             if (re.fullmatch(include, link.key[1]) if include else not link.plumbing)
         }
-        kept = [name for name in self._last if not include or re.fullmatch(include, name)]
+        kept = [name for name in self._traces if not include or re.fullmatch(include, name)]
         chosen = [*kept, *sorted(names.difference(kept))][:MAX_UNPUBLISHED]
         return [Identity(name, name) for name in chosen]
 
-    def _search_pods(self, socket: Netlink, wanted: list[Identity]) -> dict[str, Located]:
-        wanted = [one for one in wanted if one.macs or one.pci_address or one.device in self._last]
-        found: dict[str, Located] = {}
-        if not wanted:
-            return found
-        likely = {self._last[one.device].namespace for one in wanted if one.device in self._last}
+    def _search(
+        self, socket: Netlink, wanted: Sequence[Identity], host: list[Link]
+    ) -> dict[str, Sighting]:
+        """Reads ever more namespaces, until every device is sure or all have been read."""
+        found: dict[str, Sighting] = {}
+        sightings = self._sightings(host, None)
+        pods = self._read_pods(socket)
+        while True:
+            matches = match(wanted, self._traces, sightings)
+            found |= {one.device: one.seen for one in matches if one.fit.is_sure}
+            wanted = [one for one in wanted if one.device not in found]
+            can_be_found = any(
+                one.macs or one.pci_address or one.device in self._traces for one in wanted
+            )
+            more = next(pods, None) if can_be_found else None
+            if more is None:
+                return found | {one.device: one.seen for one in matches}
+            taken = {seen.place for seen in found.values()}
+            sightings = [seen for seen in sightings if seen.place not in taken] + more
+
+    def _read_pods(self, socket: Netlink) -> Iterator[list[Sighting]]:
+        """First the namespaces in which devices were last seen, then all others."""
+        if not self.may_enter_pods:
+            return
+        every = set(links.namespaces(socket))
+        likely = every.intersection(trace.last.namespace for trace in self._traces.values())
         try:
-            for namespace in sorted(links.namespaces(socket), key=lambda n: (n not in likely, -n)):
-                found |= self._match(wanted, links.read_links(socket, namespace), namespace)
-                if not (wanted := [one for one in wanted if one.device not in found]):
-                    break
+            for namespaces in (likely, every - likely):
+                yield [
+                    seen
+                    for namespace in namespaces
+                    for seen in self._sightings(links.read_links(socket, namespace), namespace)
+                ]
         except PermissionError:
             self.may_enter_pods = False
             log.info("no NET_ADMIN capability: links are reported only while on the host")
-        return found
 
-    def _match(
-        self, wanted: Sequence[Identity], candidates: list[Link], namespace: int | None
-    ) -> dict[str, Located]:
-        by_clue: dict[str, list[Link]] = defaultdict(list)
-        for link in candidates:
-            for clue in {link.key[1], link.parent, *link.macs}:
-                by_clue[clue].append(link)
-        scored = []
-        for one in wanted:
-            last = self._last[one.device].link if one.device in self._last else None
-            macs = {*one.macs, *(last.macs if last else ())} - {"00:00:00:00:00:00"}
-            clues = {*macs, one.pci_address, one.interface}
-            for link in {link for clue in clues if clue for link in by_clue.get(clue, ())}:
-                if score := _score(one, macs, last, link, namespace is None):
-                    scored.append((score, one.device, link))
-        found: dict[str, Located] = {}
-        taken: set[LinkKey] = set()
-        for _, device, link in sorted(scored, reverse=True):
-            if device not in found and link.key not in taken:
-                found[device] = Located(link, namespace)
-                taken.add(link.key)
-        return found
+    def _sightings(self, found: list[Link], namespace: int | None) -> list[Sighting]:
+        indexes = frozenset(link.key[0] for link in found)
+        return [Sighting(link, namespace, self._pci_address(link), indexes) for link in found]
 
-
-def _score(one: Identity, macs: set[str], last: Link | None, link: Link, on_host: bool) -> int:
-    same_pci = link.parent == one.pci_address
-    same_mac = not macs.isdisjoint(link.macs)
-    same_name = on_host and link.key[1] == one.interface
-    # A link keeps its index when it moves, unless the index is taken there.
-    same_index = last is not None and last.key[0] == link.key[0]
-    if one.pci_address and ":" in link.parent and not same_pci:
-        return 0
-    # On the host, a VLAN or bond shares its address with another link.
-    if not (same_pci or same_name or (same_mac and (same_index or not on_host))):
-        return 0
-    return 8 * same_pci + 4 * same_name + 2 * same_mac + same_index
+    def _pci_address(self, link: Link) -> str | None:
+        parent = link.parent
+        if parent.startswith("virtio"):
+            # Its own parent is the PCI device. Buses in sysfs are the same in every namespace.
+            path = os.path.realpath(f"{self._sysfs}/bus/virtio/devices/{parent}")
+            parent = os.path.basename(os.path.dirname(path))
+        return parent if _PCI_ADDRESS.fullmatch(parent) else None

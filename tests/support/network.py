@@ -53,10 +53,12 @@ def send_packets(interface, count, size=100):
 
 
 def clear():
+    """A deleted namespace lingers for a moment, so its veths are deleted first."""
+    for where in ([], *(["-n", line.split()[0]] for line in ip("netns list").splitlines())):
+        listed = sh("ip", *where, "-j", "link", "show", "type", "veth", check=False).stdout
+        for link in filter(None, json.loads(listed or "[]")):
+            sh("ip", *where, "link", "delete", link["ifname"], check=False)
     ip("-all netns delete")
-    for link in json.loads(ip("-j link show type veth")):
-        if link:
-            sh("ip", "link", "delete", link["ifname"], check=False)
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """The ethtool calls, on pyroute2's socket but with buffers of our own.
 
-The kernel writes as many names or counters as the driver has now, whatever room the caller made.
-That number grows when someone adds queues, and pyroute2's `get_statistics` then lets the kernel
-write over the heap. Each buffer here ends in a page that cannot be written, so the call fails.
+A driver has more counters once someone adds queues. pyroute2's `get_statistics` does not tell the
+kernel how much room it made, so the kernel then writes over the heap. Here the request has the
+count. Older kernels ignore that, so each buffer also ends in a page that cannot be written.
 """
 
 import ctypes

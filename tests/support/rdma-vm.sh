@@ -4,11 +4,13 @@
 # Runs COMMAND as root in a throwaway VM whose kernel has soft-RoCE (rdma_rxe),
 # prints its output (stdout and stderr merged) and exits with its status.
 # The VM sees this machine's files, working directory and PATH; what it writes
-# stays in its own memory. It has no network card and does not need KVM.
+# stays in its own memory. It does not need KVM.
 #
 # RDMA_VM_KERNEL: a folder with Debian's kernel package unpacked in it, as tests/install makes.
 # Debian packages: qemu-system-x86 busybox-static cpio kmod
 # For RDMA traffic: iproute2 ibverbs-providers ibverbs-utils rdmacm-utils
+# RDMA_VM_NICS: QEMU's models of network cards to add, such as "e1000e virtio-net-pci". They are
+# joined to each other and to nothing else. COMMAND loads their drivers.
 # RDMA_VM_TIMEOUT: seconds allowed, boot included (default 600).
 # Exit status 124 means that time ran out, 125 that the VM itself failed.
 set -euo pipefail
@@ -16,7 +18,7 @@ set -euo pipefail
 die() { echo "rdma-vm: $1" >&2; exit "${2:-125}"; }
 
 (($#)) || die "usage: rdma-vm.sh COMMAND [ARG...]" 2
-root=${RDMA_VM_KERNEL:?the folder with the kernel}
+root=$(realpath "${RDMA_VM_KERNEL:?the folder with the kernel}")
 kernel=$(printf '%s\n' "$root"/boot/vmlinuz-*[0-9]-amd64 | sort -V | tail -n 1)
 [[ -r $kernel ]] || die "no readable Debian kernel in $root/boot"
 work=$(mktemp -d)
@@ -71,9 +73,15 @@ INIT
 chmod +x "$work/initrd/init"
 (cd "$work/initrd" && find . | cpio --quiet -o -H newc) >"$work/initrd.cpio"
 
+nics=()
+for model in ${RDMA_VM_NICS:-}; do
+    id=port${#nics[@]}
+    nics+=(-netdev "hubport,id=$id,hubid=0" -device "$model,netdev=$id,romfile=")
+done
+
 status=0
 timeout --foreground -k 5 "${RDMA_VM_TIMEOUT:-600}" qemu-system-x86_64 \
-    -accel tcg -cpu max -m 2G -nodefaults -display none -nic none -no-reboot \
+    -accel tcg -cpu max -m 2G -nodefaults -display none -nic none -no-reboot "${nics[@]}" \
     -kernel "$kernel" -initrd "$work/initrd.cpio" -append 'console=ttyS0 quiet panic=-1' \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap \
     -virtfs "local,path=$work/result,mount_tag=result,security_model=none" \

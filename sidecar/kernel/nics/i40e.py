@@ -7,5 +7,4 @@ TABLE = table(
     (Kind.PAUSE, "port.link_xon_{d} port.link_xoff_{d}"),
     (Kind.PAUSE, "port.{d}_priority_{p}_xon_{d} port.{d}_priority_{p}_xoff_{d}"),
     (Kind.DISCARD, "rx_missed_errors port.rx_discards port.tx_dropped_link_down"),
-    (Kind.DISCARD, "port.rx_dropped"),  # in Linux 6.1
 )

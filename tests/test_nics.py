@@ -1,0 +1,50 @@
+"""The drivers' tables of ethtool counters. Their hardware is not here, so these are name lists."""
+
+import re
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sidecar.kernel import nics
+from sidecar.kernel.nics import mlx5
+
+
+def test_tables_agree_fit_under_the_cap_and_are_fit_for_labels():
+    for table in nics.TABLES:
+        assert table.items() <= nics.KINDS.items()
+        assert all(re.fullmatch(r"[a-z0-9_.-]{1,31}", name) for name in table)
+        assert len(table) <= nics.MAX_COUNTERS or table is mlx5.TABLE
+
+
+@pytest.mark.parametrize(("pfc", "series"), [([], 34), ([3], 36), (range(8), 64)])
+def test_a_mlx5_keeps_to_its_budget_and_loses_nothing_to_the_cap(pfc, series):
+    """It lists the pauses of the priorities that have PFC, or else the global ones."""
+    paused = [f"prio{priority}" for priority in pfc] or ["global"]
+    per_queue = [f"rx{n}_{what}" for n in range(256) for what in ("packets", "xdp_drop", "wqe_err")]
+    gauges = ["outbound_pci_stalled_rd", "outbound_pci_stalled_wr"]
+    of_port = [
+        name
+        for name in mlx5.TABLE
+        if not (pause := re.match(r".x_(prio\d|global)_pause", name)) or pause[1] in paused
+    ]
+    assert set(nics.choose([*per_queue, *gauges, *of_port])) == set(of_port)
+    assert len(of_port) == series
+
+
+def test_only_damage_that_was_not_mended_is_a_physical_error():
+    damaged = ["rx_crc_errors_phy", "rx_pcs_symbol_err_phy", "rx_fec_uncorrectable_blocks"]
+    others = ["rx_corrected_bits_phy", "rx_fec_corrected_blocks", "rx_pci_signal_integrity", "x"]
+    assert list(filter(nics.is_physical_error, damaged + others)) == damaged
+
+
+@given(st.lists(st.text(max_size=32)), st.integers(0, len(nics.KINDS)), st.integers())
+def test_any_names_give_few_known_counters_at_their_own_positions(foreign, count, seed):
+    random = Random(seed)
+    names = foreign + random.choices(list(nics.KINDS), k=count)
+    random.shuffle(names)
+    chosen = nics.choose(names)
+    assert len(chosen) == min(nics.MAX_COUNTERS, len(nics.KINDS.keys() & names))
+    assert all(name in nics.KINDS and names.index(name) == at for name, at in chosen.items())
+    assert set(filter(nics.is_physical_error, names)) <= set(chosen)

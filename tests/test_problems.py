@@ -14,6 +14,7 @@ from sidecar.api import objects, pods
 from sidecar.api.client import ApiError
 from sidecar.decode.events import CREATE, RUN, STOP
 from sidecar.judge.verdict import Finding, Trouble
+from sidecar.judge.warnings import NOT_ATTACHED, PodWarning
 from sidecar.metrics.problems import MAX_PROBLEMS
 from sidecar.pipeline.corrections import Corrections, Corrector
 from sidecar.settings.live import LiveSettings
@@ -90,7 +91,7 @@ def test_a_running_pod_whose_link_is_on_the_host(watch, cluster, pod, net, tmp_p
         assert again.wait(MISSED, 1)("claims_prepared") == 1
     assert [one["count"] for one in our_events(cluster, pod)] == [1]
 
-    net.ip("netns add inside", "link set nic0 netns inside")
+    net.ip("netns add inside", "link set nic0 netns inside", "-n inside link set nic0 up")
     assert sidecar.wait(PROBLEM, None)(MISSED) == 1
     assert "All is well" in doctor(sidecar).stdout
 
@@ -131,8 +132,8 @@ def test_an_account_that_may_not_list_events_still_writes_them(cluster, node, tm
     flags = {"kubeconfig": str(cluster.kubeconfig_for(tmp_path / "token")), "node_name": node}
     source = DetailsSource(LiveSettings(None, flags))
     waiting = structs.replace(facts.pending(), waiting_since=datetime(2020, 1, 1, tzinfo=UTC))
-    lack = structs.replace(LACK, pod=f"default/{node}")
-    source.want(Wanted([waiting], frozenset({waiting.uid}), [lack]))
+    warning = PodWarning(f"default/{node}", "uid", NOT_ATTACHED, NOT_ATTACHED, "It lacks dev0.")
+    source.want(Wanted([waiting], frozenset({waiting.uid}), [warning]))
     until(lambda: cluster.kubectl("auth", "can-i", "create", "events", f"--as={account}"))
     with pytest.raises(ApiError, match="cannot list"):
         list(source.snapshots())

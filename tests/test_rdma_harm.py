@@ -248,7 +248,8 @@ class SoftRoceKernel(AbstractContextManager):
                 for n in range(2)
             ]
         interface = string(rdma_netlink._NDEV_NAME, f"nic{self._note(request)}")
-        return [u32(rdma_netlink._PORT_INDEX, 1) + u32(rdma_netlink._PORT_STATE, 4) + interface]
+        states = u32(rdma_netlink._PORT_STATE, 4) + u32(rdma_netlink._PORT_PHYS_STATE, 5)
+        return [u32(rdma_netlink._PORT_INDEX, 1) + states + interface]
 
     def get(self, kind, request=b""):
         if kind == rdma_netlink._SYS_GET:

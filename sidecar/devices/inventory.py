@@ -35,6 +35,8 @@ class Inventory:
         # A device in a pod loses attributes, or leaves its slice altogether.
         self._known: dict[DeviceKey, Device] = {}
         self._held: dict[DeviceKey, str | None] = {}
+        # By name, from the ledger of devices, which reaches back before this process.
+        self.remembered: Mapping[str, Identity] = {}
         self._supply = Supply()
         self._supply_inputs: Sequence[object] = ()
         self._supply_taken: set[DeviceKey] = set()
@@ -101,18 +103,26 @@ class Inventory:
         self._known = known
 
     def _identity(self, key: DeviceKey, settings: Settings) -> Identity:
-        if key not in self._known:
-            return _by_convention(key[1], self._held.get(key))
-        attributes = self._known[key].attributes
+        name = key[1]
+        claimed_mac = self._held.get(key)
+        earlier = self.remembered.get(name) if key in self._held else None
+        if key not in self._known and earlier is None:
+            return _by_convention(name, claimed_mac)
+        attributes = self._known[key].attributes if key in self._known else {}
+        earlier = earlier or Identity(name)
 
-        def text(name: str) -> str | None:
-            value = attributes.get(qualified(name, settings.driver))
+        def text(attribute: str) -> str | None:
+            value = attributes.get(qualified(attribute, settings.driver))
             return value if value and isinstance(value, str) else None
 
         names = settings.attributes
-        macs = tuple(mac.lower() for mac in (text(names.mac), self._held.get(key)) if mac)
+        macs = tuple(mac.lower() for mac in (text(names.mac), claimed_mac) if mac)
         return Identity(
-            key[1], text(names.interface), macs, text(names.pci_address), text(names.rdma_device)
+            name,
+            text(names.interface) or earlier.interface,
+            macs or earlier.macs,
+            text(names.pci_address) or earlier.pci_address,
+            text(names.rdma_device) or earlier.rdma_device,
         )
 
 

@@ -9,7 +9,6 @@ kept. The API tells of a pod's end a little late, so the falls just before a mov
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from sidecar.devices.model import Identity
 from sidecar.health.model import Ailment, Meaning, Nic, PcieLink, PortState, Presence
 from sidecar.health.past import Past, PortPast, Rise
 from sidecar.health.use import Role, Use
@@ -22,7 +21,7 @@ def learn(
     past: Past, nic: Nic, use: Use, accepted: Collection[Ailment], limits: Health, now: datetime
 ) -> None:
     """For an accepted problem, the present replaces the past."""
-    past.identity = _merged(past.identity, nic.identity)
+    past.identity = nic.identity
     past.driver = nic.driver or past.driver
     past.firmware = nic.firmware or past.firmware
     past.rdma_device = nic.rdma_device or past.rdma_device
@@ -46,17 +45,6 @@ def learn(
         _learn_counts(known, port, is_moving and port.follows_link, limits, now)
 
 
-def _merged(old: Identity, new: Identity) -> Identity:
-    """A device in a pod loses attributes."""
-    return Identity(
-        new.device,
-        new.interface or old.interface,
-        new.macs or old.macs,
-        new.pci_address or old.pci_address,
-        new.rdma_device or old.rdma_device,
-    )
-
-
 def _learn_pci(past: Past, nic: Nic) -> None:
     if nic.pci is None:
         return
@@ -71,7 +59,8 @@ def _learn_pci(past: Past, nic: Nic) -> None:
 def _learn_place(past: Past, nic: Nic, use: Use, now: datetime) -> None:
     past.has_link = past.has_link or nic.link is Presence.HERE
     # A soft-RoCE device is destroyed when its link moves, so only a card's has to come back.
-    past.has_rdma = past.has_rdma or (nic.rdma is Presence.HERE and nic.pci is not None)
+    is_card = nic.identity.pci_address is not None
+    past.has_rdma = past.has_rdma or (nic.rdma is Presence.HERE and is_card)
     if use.is_held:
         past.held_at = now
     elif nic.link is Presence.HERE or (nic.rdma is Presence.HERE and not past.has_link):

@@ -24,7 +24,6 @@ class Devices:
         self._settings = settings
         self.uses_api = use_api
         self._inventory = Inventory()
-        self._remembered: tuple[Identity, ...] = ()
         self._alignments: Sequence[Alignment] = ()
         self._lock = threading.Lock()
         self.slices = SlicesSource(settings, self.refresh)
@@ -36,12 +35,12 @@ class Devices:
         """Of the devices to look for in the kernel. None if there is nothing to go by."""
         listed = self._inventory.identities
         names = {one.device for one in listed or ()}
-        others = tuple(one for one in self._remembered if one.device not in names)
+        others = [one for name, one in self._inventory.remembered.items() if name not in names]
         return (*(listed or ()), *others) if others else listed
 
     def remember(self, identities: Iterable[Identity]) -> None:
         """These are looked for even while no slice or claim names them."""
-        self._remembered = tuple(identities)
+        self._inventory.remembered = {one.device: one for one in identities}
 
     def listing(self) -> Listing:
         with self._lock:

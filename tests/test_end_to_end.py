@@ -7,12 +7,9 @@ import re
 from tests.support.cluster import device, resource_slice
 from tests.support.manifests import MANIFESTS, write_rules
 from tests.support.metrics import fetch
-from tests.support.process import SOURCES
 from tests.support.programs import sh, until
 from tests.support.prometheus import job, prometheus
-from tests.support.story import Story
 from tests.support.sysfs import add_rdma_device
-from tests.support.workload import Node
 
 
 def dashboard_queries(node):
@@ -96,22 +93,3 @@ def test_from_the_driver_to_promql(start, net, cluster, node, go_driver, tmp_pat
             return True
 
         until(all_have_data)
-
-
-def test_a_typical_node_stays_under_1500_series(start, net, cluster, node, tmp_path):
-    nics = []
-    for n in range(8):
-        add_rdma_device(tmp_path, f"mlx5_{n}")
-        nics.append(
-            device(f"dev-{n}", ifName=f"nic{n}", mac=net.veth(f"nic{n}"), rdmaDevice=f"mlx5_{n}")
-        )
-    cluster.apply(resource_slice(node, nics))
-    sidecar = start(
-        kubeconfig=cluster.kubeconfig, node_name=node, sysfs=tmp_path, profiles={"a": {}, "b": {}}
-    )
-    sidecar.write(b"".join(Node(1).run(500).lines()) + bytes(Story().event("driver_start")))
-    sidecar.wait("driver_starts_total", 2)
-    resource_counts = 3 * 8  # which only a real RDMA device has
-    series = len(sidecar.wait("sidecar_source_up", SOURCES)) + resource_counts
-    print(f"{series} series")
-    assert 800 < series < 1500

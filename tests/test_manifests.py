@@ -136,6 +136,17 @@ def test_the_controller_makes_a_pod_whose_parts_agree(
     assert template() == before
 
 
+def test_a_patch_over_a_sidecar_that_may_not_be_root_lets_it_start(driven):
+    """0.1.0's has `runAsNonRoot`. A patch keeps that, and the kubelet would then refuse user 0."""
+    older = yaml.safe_load(render("pod/stock"))
+    sidecar = older["spec"]["template"]["spec"]["containers"][1]
+    sidecar["securityContext"] |= {"runAsNonRoot": True, "runAsUser": 65532}
+    patch_driver(driven, json.dumps(older))
+    patch_driver(driven, render("pod/stock"))
+    security = until(lambda: driver_pod(driven, BOTH))["spec"]["containers"][1]["securityContext"]
+    assert (security["runAsUser"], security["runAsNonRoot"]) == (0, False)
+
+
 def project(folder, files):
     """Write a volume as the kubelet does: new files, then one symlink swapped."""
     folder.mkdir(exist_ok=True)

@@ -11,26 +11,37 @@ from sidecar.kernel import nics
 from sidecar.kernel.nics import mlx5
 
 
-def test_tables_agree_fit_under_the_cap_and_are_fit_for_labels():
+def test_tables_agree_and_are_fit_for_labels():
     for table in nics.TABLES:
         assert table.items() <= nics.KINDS.items()
         assert all(re.fullmatch(r"[a-z0-9_.-]{1,31}", name) for name in table)
-        assert len(table) <= nics.MAX_COUNTERS or table is mlx5.TABLE
 
 
-@pytest.mark.parametrize(("pfc", "series"), [([], 34), ([3], 36), (range(8), 64)])
-def test_a_mlx5_keeps_to_its_budget_and_loses_nothing_to_the_cap(pfc, series):
+def counters_of_a_mlx5(pfc):
     """It lists the pauses of the priorities that have PFC, or else the global ones."""
     paused = [f"prio{priority}" for priority in pfc] or ["global"]
-    per_queue = [f"rx{n}_{what}" for n in range(256) for what in ("packets", "xdp_drop", "wqe_err")]
-    gauges = ["outbound_pci_stalled_rd", "outbound_pci_stalled_wr"]
-    of_port = [
+    return [
         name
         for name in mlx5.TABLE
         if not (pause := re.match(r".x_(prio\d|global)_pause", name)) or pause[1] in paused
     ]
-    assert set(nics.choose([*per_queue, *gauges, *of_port])) == set(of_port)
+
+
+@pytest.mark.parametrize(("pfc", "series"), [([], 34), ([3], 36), ([3, 4], 40)])
+def test_a_mlx5_with_the_usual_flow_control_loses_nothing_to_the_cap(pfc, series):
+    per_queue = [f"rx{n}_{what}" for n in range(256) for what in ("packets", "xdp_drop", "wqe_err")]
+    gauges = ["outbound_pci_stalled_rd", "outbound_pci_stalled_wr"]
+    of_port = counters_of_a_mlx5(pfc)
+    known = nics.positions([*per_queue, *gauges, *of_port])
+    assert set(nics.capped(dict.fromkeys(known, 0))) == set(of_port)
     assert len(of_port) == series
+
+
+def test_the_cap_takes_only_the_idle_priorities_of_a_mlx5_with_pfc_on_all():
+    counters = {name: int("prio7" in name) for name in counters_of_a_mlx5(range(8))}
+    lost = counters.keys() - nics.capped(counters).keys()
+    assert len(lost) == 24
+    assert all(re.search("prio[0-6]", name) for name in lost)
 
 
 def test_only_damage_that_was_not_mended_is_a_physical_error():
@@ -44,7 +55,7 @@ def test_any_names_give_few_known_counters_at_their_own_positions(foreign, count
     random = Random(seed)
     names = foreign + random.choices(list(nics.KINDS), k=count)
     random.shuffle(names)
-    chosen = nics.choose(names)
+    chosen = nics.capped(nics.positions(names))
     assert len(chosen) == min(nics.MAX_COUNTERS, len(nics.KINDS.keys() & names))
     assert all(name in nics.KINDS and names.index(name) == at for name, at in chosen.items())
     assert set(filter(nics.is_physical_error, names)) <= set(chosen)

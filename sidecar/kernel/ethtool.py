@@ -35,7 +35,7 @@ class LinkDetails(NamedTuple):
 
 class _Layout(NamedTuple):
     info: DriverInfo
-    positions: dict[str, int]  # of the chosen counters
+    positions: dict[str, int]  # of the known counters
     read_at: float
 
 
@@ -133,7 +133,7 @@ class EthtoolReader:
     def _read_layout(self, device: str, ethtool: Ethtool) -> _Layout:
         info = ethtool.driver_info()
         names = ethtool.names(info.counters) if info.counters else []
-        layout = _Layout(info, nics.choose(names), self._clock())
+        layout = _Layout(info, nics.positions(names), self._clock())
         self._layouts[device] = layout
         return layout
 
@@ -142,7 +142,7 @@ def _counters(ethtool: Ethtool, layout: _Layout) -> dict[str, int]:
     if not layout.positions:
         return {}
     values = ethtool.values(layout.info.counters)
-    return {name: values[position] for name, position in layout.positions.items()}
+    return nics.capped({name: values[at] for name, at in layout.positions.items()})
 
 
 def _read_again(seen: Link) -> Link | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sidecar.devices.model import Identity
-from sidecar.kernel import links
+from sidecar.kernel import links, pci
 from sidecar.kernel.links import Link, LinkKey
 from sidecar.kernel.matching import Sighting, Trace, match
 from sidecar.kernel.netlink import Netlink
@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 MAX_UNPUBLISHED = 512
 _FULL_READ_EVERY = 12  # polls; an interface that we pass over may have changed its address
-_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 
 
 class Located(NamedTuple):
@@ -135,4 +134,4 @@ class Locator:
             # Its own parent is the PCI device. Buses in sysfs are the same in every namespace.
             path = os.path.realpath(f"{self._sysfs}/bus/virtio/devices/{parent}")
             parent = os.path.basename(os.path.dirname(path))
-        return parent if _PCI_ADDRESS.fullmatch(parent) else None
+        return parent if pci.ADDRESS.fullmatch(parent) else None

@@ -31,6 +31,7 @@ spec:
             requests: {cpu: 10m, memory: 64Mi}
             limits: {memory: 192Mi}
           securityContext:
+            runAsNonRoot: false
             runAsUser: 0  # the host's folder is root's; it has none of root's capabilities
             runAsGroup: 65532
             readOnlyRootFilesystem: true

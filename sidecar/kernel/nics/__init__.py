@@ -7,6 +7,7 @@ A counter is known by its whole name, whichever driver shows it. So tables that 
 agree on it, and no text that a driver or its firmware made up becomes a label.
 """
 
+import re
 from collections.abc import Sequence
 
 from sidecar.kernel.nics import (
@@ -42,7 +43,8 @@ TABLES = (
     mlx5.TABLE,
 )
 KINDS = {name: kind for table in TABLES for name, kind in table.items()}
-MAX_COUNTERS = 64  # for each link
+_OF_ONE_PRIORITY = {name for name in KINDS if re.search(r"\d(?!us)", name)}  # `1us` is a unit
+MAX_COUNTERS = 40  # for each link; a node with 8 cards then stays under 1,500 series
 
 
 def is_physical_error(counter: str) -> bool:
@@ -50,11 +52,21 @@ def is_physical_error(counter: str) -> bool:
     return KINDS.get(counter) is Kind.PHYSICAL
 
 
-def choose(names: Sequence[str]) -> dict[str, int]:
-    """The position of each counter worth a series. The cap cuts the physical errors last."""
-    positions: dict[str, int] = {}
+def positions(names: Sequence[str]) -> dict[str, int]:
+    """Where each known counter is among a driver's names."""
+    found: dict[str, int] = {}
     for position, name in enumerate(names):
         if name in KINDS:
-            positions.setdefault(name, position)
-    known = sorted(positions, key=lambda name: not is_physical_error(name))
-    return {name: positions[name] for name in known[:MAX_COUNTERS]}
+            found.setdefault(name, position)
+    return found
+
+
+def capped(counters: dict[str, int]) -> dict[str, int]:
+    """Those that are worth a series. The first to go are of priorities that are not in use."""
+    if len(counters) <= MAX_COUNTERS:
+        return counters
+
+    def rank(name: str) -> tuple[bool, bool, bool]:
+        return not is_physical_error(name), counters[name] == 0, name in _OF_ONE_PRIORITY
+
+    return {name: counters[name] for name in sorted(counters, key=rank)[:MAX_COUNTERS]}

@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from contextlib import contextmanager
-from functools import partial
 from pathlib import PurePath
 
 from tests.node.harness.waiting import eventually
@@ -68,8 +67,9 @@ class Machine:
             yield
         finally:
             self.run("bash", "-c", "echo 1 >/sys/bus/pci/rescan")
+            eventually(lambda: set(CARDS) <= self.links())
             for link in CARDS:
-                eventually(partial(self.run, "ip", "link", "set", link, "up"))
+                self.run("ip", "link", "set", link, "up")
 
     def connected_sockets(self):
         """The file names of the Unix sockets that have accepted a connection."""

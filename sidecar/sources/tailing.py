@@ -13,7 +13,7 @@ from sidecar.pipeline.corrections import Corrector
 from sidecar.pipeline.logs import Logs
 from sidecar.pipeline.view import View
 from sidecar.settings.model import Settings
-from sidecar.tail import paths
+from sidecar.tail import paths, succession
 from sidecar.tail.follow import Follower
 from sidecar.tail.items import Gap
 from sidecar.tail.scan import Trouble
@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 class Tailing:
     def __init__(self, settings: Settings, saved: State | None) -> None:
-        self.follower = Follower([], frames.continues, saved.tail if saved else None)
+        tail = saved.tail if saved else None
+        self.follower = Follower([], frames.continues, tail, expand=succession.expand)
         self.logs = Logs(settings, saved.logs if saved else None)
         self.corrector = Corrector(self.logs, saved.judged_missed if saved else ())
         self.pod_ready = saved.pod_ready if saved else Histogram.empty(settings.pod_buckets)

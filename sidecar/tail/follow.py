@@ -14,9 +14,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 
 from sidecar.limits import MAX_LINE
+from sidecar.tail import paths
 from sidecar.tail.handle import Handle, Place
 from sidecar.tail.items import Gap, Item, TornLine
-from sidecar.tail.scan import OpenFiles
+from sidecar.tail.scan import Expand, OpenFiles
 from sidecar.tail.state import TailState
 from sidecar.tail.stream import Change, Fit, Kind, Piece, Replaced, Status, Stream
 
@@ -31,9 +32,10 @@ class Follower:
         continues: Callable[[bytes, bytes], bool],
         state: TailState | None = None,
         clock: Callable[[], float] = time.monotonic,
+        expand: Expand = paths.expand,
     ) -> None:
         self.state = state or TailState()
-        self.files = OpenFiles(patterns, self.state)
+        self.files = OpenFiles(patterns, self.state, expand)
         self._continues = continues
         self._clock = clock
 

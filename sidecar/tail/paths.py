@@ -84,11 +84,17 @@ def _rotated_siblings(pattern: str) -> list[LogPath]:
     return [log for log in rotated if fnmatchcase(os.path.basename(log.origin), name)]
 
 
+def folders_of(pattern: str) -> list[str]:
+    """Its folder's pattern, then each above it up to the first that is no glob."""
+    folders = [os.path.dirname(pattern) or "."]
+    while glob.has_magic(folders[-1]):
+        folders.append(os.path.dirname(folders[-1]) or ".")
+    return folders
+
+
 def why_empty(pattern: str) -> str:
     """glob hides a folder that may not be listed, which is the usual cause."""
-    folder = os.path.dirname(pattern) or "."
-    while glob.has_magic(folder):
-        folder = os.path.dirname(folder) or "."
+    folder = folders_of(pattern)[-1]
     try:
         os.listdir(folder)
     except PermissionError as error:

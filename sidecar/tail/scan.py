@@ -7,7 +7,7 @@ no open file holds has vanished; if it was its log's newest, a gap is owed.
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ _LISTING_TRIES = 5
 
 Inode = tuple[int, int]
 Listing = list[tuple[paths.LogPath, Inode]]
+Expand = Callable[[Sequence[str]], list[paths.LogPath]]
 
 
 class Trouble(Enum):
@@ -35,8 +36,9 @@ class Problem(NamedTuple):
 
 
 class OpenFiles:
-    def __init__(self, patterns: Sequence[str], state: TailState) -> None:
+    def __init__(self, patterns: Sequence[str], state: TailState, expand: Expand = paths.expand):
         self.patterns = patterns
+        self._expand = expand
         self.state = state
         self.handles: list[Handle] = []  # within a family, oldest first
         self.problem: Problem | None = None
@@ -54,7 +56,7 @@ class OpenFiles:
 
     def folders(self) -> set[str]:
         """Where a change may concern us: the paths' folders, and those that links lead to."""
-        patterns = {os.path.dirname(pattern) or "." for pattern in self.patterns}
+        patterns = {folder for pattern in self.patterns for folder in paths.folders_of(pattern)}
         named = {folder for pattern in patterns for folder in glob.glob(pattern)}
         return named | {os.path.dirname(os.path.realpath(h.log.path)) for h in self.handles}
 
@@ -105,7 +107,7 @@ class OpenFiles:
 
     def _list(self) -> Listing:
         listing = []
-        for log in paths.expand(self.patterns):
+        for log in self._expand(self.patterns):
             try:
                 stat = os.stat(log.path)
             except FileNotFoundError:

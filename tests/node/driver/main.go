@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log"
 	"os"
@@ -45,7 +46,8 @@ func run(node string) error {
 	if err != nil {
 		return err
 	}
-	d := &driver{events: events.Open("/var/log/dranet/events.jsonl", 10<<20)}
+	path := cmp.Or(os.Getenv("EVENTS"), "/var/log/dranet/events.jsonl")
+	d := &driver{events: events.Open(path, 10<<20)}
 	defer d.events.Flush(time.Second)
 	if d.client, err = kubernetes.NewForConfig(config); err != nil {
 		return err

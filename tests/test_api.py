@@ -127,7 +127,7 @@ def test_lists_come_in_pages(api, monkeypatch):
         )
     )
     monkeypatch.setattr(watch, "PAGE_SIZE", 3)
-    mirror = pending.mirror(Client(Settings(kubeconfig=str(api.kubeconfig))))
+    mirror = pending.claims(Client(Settings(kubeconfig=str(api.kubeconfig))))
     assert [claim.device_classes for claim in next(mirror.follow(Api(), lambda: None))] == [
         {"a", "b"}
     ] * 7

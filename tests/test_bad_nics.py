@@ -1,5 +1,6 @@
 """Bad NICs, from sysfs fixtures and real links to real alerts, Events and `doctor`."""
 
+import re
 import shutil
 
 import pytest
@@ -137,7 +138,11 @@ def test_each_fault_raises_its_alert_and_outlives_a_rollout(watch, cluster, node
 
     assert "r_slow runs at 100 Gb/s, and has run at 400 Gb/s" in until(events)[0]["message"]
     assert f"device slow has a problem (slow), held by default/{node}" in sidecar.log
-    assert "port 1 of r_down is down (Down, Polling)" in fetch(sidecar.url).decode()
+    page = fetch(sidecar.url).decode()
+    assert "port 1 of r_down is down (Down, Polling)" in page
+    rows = [re.split("<td[^>]*>", row) for row in page.partition("<h2>Devices")[2].split("<tr>")]
+    _, _, holder, _, port, problem = next(row for row in rows if row[1:2] == ["slow"])
+    assert (holder, port, problem) == (f"default/{node}", "port 1 of r_slow: up, 100 Gb/s", "slow")
     doctor = sh(SIDECAR, "doctor", "--config", sidecar.config, check=False)
     assert doctor.returncode == 1
     for name, problem in problems:
@@ -149,6 +154,7 @@ def test_each_fault_raises_its_alert_and_outlives_a_rollout(watch, cluster, node
     successor = watch()
     expect(successor, problems)
     assert successor.scrape()(PROBLEM, device="lost") > age
+    assert successor.scrape()("expected_devices") == len(cards.devices) + 1
     cluster.apply(resource_slice(node, cards.devices))
 
     cards.set("down", state="4: ACTIVE", phys_state="5: LinkUp")

@@ -27,21 +27,22 @@ def counters_of_a_mlx5(pfc):
     ]
 
 
-@pytest.mark.parametrize(("pfc", "series"), [([], 34), ([3], 36), ([3, 4], 40)])
-def test_a_mlx5_with_the_usual_flow_control_loses_nothing_to_the_cap(pfc, series):
+@pytest.mark.parametrize("pfc", [[], [3]])
+def test_a_new_mlx5_lacks_only_the_discards_of_single_priorities(pfc):
     per_queue = [f"rx{n}_{what}" for n in range(256) for what in ("packets", "xdp_drop", "wqe_err")]
     gauges = ["outbound_pci_stalled_rd", "outbound_pci_stalled_wr"]
     of_port = counters_of_a_mlx5(pfc)
     known = nics.positions([*per_queue, *gauges, *of_port])
-    assert set(nics.capped(dict.fromkeys(known, 0))) == set(of_port)
-    assert len(of_port) == series
+    assert list(known) == of_port
+    left_out = known.keys() - nics.capped(dict.fromkeys(known, 0)).keys()
+    assert all(re.fullmatch(r"rx_prio\d_(buf_discard|discards)", name) for name in left_out)
 
 
-def test_the_cap_takes_only_the_idle_priorities_of_a_mlx5_with_pfc_on_all():
-    counters = {name: int("prio7" in name) for name in counters_of_a_mlx5(range(8))}
-    lost = counters.keys() - nics.capped(counters).keys()
-    assert len(lost) == 24
-    assert all(re.search("prio[0-6]", name) for name in lost)
+@pytest.mark.parametrize(("busy", "series"), [("prio7", 20), ("", 64)])
+def test_a_mlx5_with_pfc_on_all_priorities_loses_no_counter_that_has_risen(busy, series):
+    counters = {name: int(busy in name) for name in counters_of_a_mlx5(range(8))}
+    kept = nics.capped(counters)
+    assert (len(kept), sum(kept.values())) == (series, sum(counters.values()))
 
 
 def test_only_damage_that_was_not_mended_is_a_physical_error():
@@ -55,7 +56,8 @@ def test_any_names_give_few_known_counters_at_their_own_positions(foreign, count
     random = Random(seed)
     names = foreign + random.choices(list(nics.KINDS), k=count)
     random.shuffle(names)
-    chosen = nics.capped(nics.positions(names))
-    assert len(chosen) == min(nics.MAX_COUNTERS, len(nics.KINDS.keys() & names))
-    assert all(name in nics.KINDS and names.index(name) == at for name, at in chosen.items())
+    known = nics.positions(names)
+    assert known == {name: names.index(name) for name in nics.KINDS.keys() & names}
+    chosen = nics.capped(dict.fromkeys(known, 1))
+    assert len(chosen) == min(nics.MAX_COUNTERS, len(known))
     assert set(filter(nics.is_physical_error, names)) <= set(chosen)

@@ -254,7 +254,7 @@ def test_sandboxes_by_runtime_and_devices_prepared():
 
 def test_a_clock_that_steps_back_costs_a_duration_and_no_call():
     metrics = Story().hook(STOP, took=-3600).metrics()
-    assert (metrics("hook_calls_total"), metrics("hook_duration_seconds_count")) == (1, None)
+    assert (metrics("hook_calls_total"), metrics("hook_duration_seconds_count")) == (1, 0)
     assert metrics("sidecar_anomalies_total", kind="clock_step") == 1
 
 

@@ -111,7 +111,8 @@ def test_new_buckets_keep_the_counters(start, tmp_path):
     sidecar.configure(buckets=[1, 2])
     sidecar.write(bytes(Story().wait(5).hook("RunPodSandbox", "b")))
     metrics = sidecar.start().wait("hook_calls_total", 3)
-    assert [s.value for s in metrics.matching("hook_duration_seconds_bucket")] == [1, 1, 1]
+    buckets = metrics.matching("hook_duration_seconds_bucket")
+    assert [one.value for one in buckets if one.value] == [1, 1, 1]
 
 
 def test_a_version_1_checkpoint_opens_whole(start, tmp_path):

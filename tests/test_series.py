@@ -10,7 +10,7 @@ from tests.support.workload import Node
 RAILS = 8
 NET, GPU = "dra.net", "gpu.nvidia.com"
 # For each rail, what only a real card has: ethtool's counters, and the counts of QPs, CQs and MRs.
-UNSEEN = nics.MAX_COUNTERS + 3
+UNSEEN = nics.USUAL_COUNTERS + 3
 
 
 def test_a_node_with_8_held_rdma_nics_stays_under_1500_series(start, net, cluster, node, tmp_path):

@@ -1,9 +1,11 @@
 """TLS, authentication, and clients that misbehave."""
 
 import asyncio
+import base64
 import os
 import socket
 import ssl
+import urllib.error
 from contextlib import ExitStack
 from http import HTTPStatus
 
@@ -63,6 +65,35 @@ def test_only_allowed_names_may_scrape_and_only_healthz_is_open(secured):
     assert [status(secured.url + path, client(ca)) for path in ("/metrics", "/", "/x")] == [401] * 3
     with pytest.raises(OSError):
         status(f"{secured.url}/metrics", client(ca, trustme.CA().issue_cert("prometheus")))
+
+
+def test_a_browser_opens_the_page_through_a_port_forward_with_a_token(
+    start, net, cluster, tmp_path
+):
+    net.veth("uplink")
+    net.ip("address add 192.0.2.1/24 dev uplink")
+    ca, port = trustme.CA(), free_port()
+    ca.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(tmp_path / "pem")
+    tls = {"cert_file": f"{tmp_path}/pem", "key_file": f"{tmp_path}/pem"}
+    start(listen=f"192.0.2.1:{port}", tls=tls, kubeconfig=cluster.kubeconfig)
+
+    def answer(path, credentials=None):
+        headers = {"Authorization": f"Basic {credentials}"} if credentials else {}
+        try:
+            return fetch(f"https://127.0.0.1:{port}{path}", headers, client(ca)).decode()
+        except urllib.error.HTTPError as refusal:
+            return refusal.code, refusal.headers.get("WWW-Authenticate", "").partition(" ")[0]
+
+    def password(token):
+        return base64.b64encode(f"anyone:{token}".encode()).decode()
+
+    assert until(lambda: answer("/")) == (401, "Basic")
+    assert answer("/metrics") == (401, "Bearer")
+    for wrong in (password("wrong"), password(""), "not base64", "/w=="):
+        assert answer("/", wrong) == (401, "Basic")
+    assert answer("/", password(cluster.kubectl("create", "token", "default"))) == (403, "")
+    admin = (cluster.folder / "tokens.csv").read_text().split(",")[0]
+    assert "<h2>Sources" in answer("/", password(admin))
 
 
 def test_idle_and_slow_clients_cannot_block_a_scrape(secured):

@@ -53,7 +53,9 @@ def test_a_bucket_holds_its_bound_and_nothing_above(bound):
         )
     story.hook("StopPodSandbox", took=bound)
     metrics = story.metrics()
-    buckets = metrics.matching("hook_duration_seconds_bucket", hook="RunPodSandbox")
+    buckets = metrics.matching(
+        "hook_duration_seconds_bucket", hook="RunPodSandbox", status="success"
+    )
     assert {float(s.labels["le"]): s.value for s in buckets} == {
         edge: (edge >= bound) + (edge > bound) for edge in (*BUCKETS, float("inf"))
     }

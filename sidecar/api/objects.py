@@ -118,6 +118,7 @@ class PodSpec(_Fields, frozen=True):
     resource_claims: tuple[ClaimName, ...] = ()
     restart_policy: str = "Always"
     host_network: bool = False
+    scheduling_gates: tuple[_Fields, ...] = ()
 
 
 class Condition(_Fields, frozen=True):

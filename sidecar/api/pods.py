@@ -18,11 +18,11 @@ def mirror(client: Client, node: str) -> Mirror[Pod, Pod]:
 
 
 def _if_claiming(pod: Pod) -> Pod | None:
-    has_claims = pod.spec.resource_claims or _claim_names(pod)
+    has_claims = pod.spec.resource_claims or claim_names(pod)
     return pod if has_claims else None
 
 
-def _claim_names(pod: Pod) -> list[str]:
+def claim_names(pod: Pod) -> list[str]:
     """A claim made from a template is named only in the status."""
     status = pod.status
     named = (
@@ -99,7 +99,7 @@ class Claims:
         return [node_pod(pod, self._claims_of(client, pod)) for pod in pods]
 
     def _claims_of(self, client: Client, pod: Pod) -> dict[str, Claim | None]:
-        names = (f"{pod.metadata.namespace}/{name}" for name in _claim_names(pod))
+        names = (f"{pod.metadata.namespace}/{name}" for name in claim_names(pod))
         return {name: self._claim(client, pod, name) for name in names}
 
     def _claim(self, client: Client, pod: Pod, name: str) -> Claim | None:

@@ -29,7 +29,9 @@ class Mirror(Generic[Kind, Kept]):
         selector: str | None,
         kind: type[Kind],
         keep: Callable[[Kind], Kept | None],
+        is_of_one_node: bool = True,
     ) -> None:
+        self._is_of_one_node = is_of_one_node
         self._client, self._path, self._kind, self._keep = client, path, kind, keep
         self._query: Query = {"fieldSelector": selector} if selector else {}
         self._items: dict[str, Kept] = {}
@@ -65,8 +67,8 @@ class Mirror(Generic[Kind, Kept]):
 
     def _list(self) -> None:
         # Version 0 is served from the API server's cache, which has an index by node, but may
-        # come in one piece. So only a list that a selector keeps small asks for it.
-        paging: Query = {"resourceVersion": "0"} if self._query else {}
+        # come in one piece. So only one node's objects are asked for that way.
+        paging: Query = {"resourceVersion": "0"} if self._is_of_one_node else {}
         page_of_kind: type[Page[Kind]] = Page[self._kind]  # type: ignore[name-defined]
         self._items = {}
         while True:

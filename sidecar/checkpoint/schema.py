@@ -130,6 +130,7 @@ class Pod(Saved):
     had_sandbox: bool
     has_tried_sandbox: bool
     attached_at: datetime | None
+    setup_seconds: float | None
     missed_at: datetime | None
     teardown: Literal["none", "stopped", "removed"]
     stopped_at: datetime | None

@@ -125,6 +125,7 @@ def _pod(old: Json, gaps: int) -> Json:
         "had_sandbox": old.get("attached", False),
         "has_tried_sandbox": False,
         "attached_at": None,
+        "setup_seconds": None,
         "missed_at": old["last"] if old.get("missed") else None,
         "teardown": "stopped" if stopped else "none",
         "stopped_at": stopped,

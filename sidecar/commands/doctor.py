@@ -30,7 +30,10 @@ _NODE_RIGHTS = [
     ("get", "", "nodes"),
     ("list", "", "events"),
 ]
-_CLUSTER_RIGHTS = [(verb, _DRA, "resourceclaims") for verb in ("list", "watch")]
+_CLUSTER_RIGHTS = [
+    *((verb, _DRA, "resourceclaims") for verb in ("list", "watch")),
+    *((verb, "", "pods") for verb in ("list", "watch")),
+]
 _REVIEW_RIGHTS = [
     ("create", "authentication.k8s.io", "tokenreviews"),
     ("create", "authorization.k8s.io", "subjectaccessreviews"),

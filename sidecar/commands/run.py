@@ -61,7 +61,7 @@ def serve(
                     raise
                 log.error("%s; trying again", error)
             else:
-                http.start(sockets)
+                http.start(server.bind_loopback_too(sockets) if secure else sockets)
                 listening = True
                 host, port = sockets[0].getsockname()[:2]
                 host = f"[{host}]" if ":" in host else host

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from sidecar.health.model import Ailment, Nic, PciFunction, Topology
+from sidecar.health.model import Ailment, Nic, PciFunction, PortState, Topology
 from sidecar.health.past import Past, Symptom
 
 
@@ -12,6 +12,9 @@ class Checkup(Struct, frozen=True):
     device: str
     symptoms: Mapping[Ailment, Symptom]
     pci: PciFunction | None = None  # as it is now
+    ports: tuple[PortState, ...] = ()  # likewise
+    is_in_pod: bool = False  # whether its link was found in one
+    is_drivers: bool = True
     is_due_back: bool = False  # a pod has held it since it was last on the host
     # These are as last seen, so a device keeps them in a pod and when it has gone.
     pci_address: str | None = None
@@ -26,6 +29,9 @@ class Checkup(Struct, frozen=True):
             nic.identity.device,
             dict(past.symptoms),
             nic.pci,
+            nic.ports,
+            is_in_pod=nic.namespace is not None,
+            is_drivers=past.is_drivers,
             is_due_back=past.held_at is not None,
             pci_address=past.identity.pci_address,
             topology=past.topology,

@@ -60,6 +60,13 @@ class Count(Struct, frozen=True, gc=False):
     full_at: int | None = None  # for a narrow counter, which stops there
 
 
+LINK = "link"  # the key of a device's network link among its ports
+
+
+def gigabits(speed: float) -> str:
+    return f"{speed * 8 / 1e9:g} Gb/s"
+
+
 class PortState(Struct, frozen=True):
     """A network link or an RDMA port."""
 

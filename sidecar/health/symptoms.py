@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sidecar.health.learn import SLOTS
-from sidecar.health.model import Ailment, Count, Meaning, Nic, PortState, Presence
+from sidecar.health.model import Ailment, Count, Meaning, Nic, PortState, Presence, gigabits
 from sidecar.health.past import Past, PortPast
 from sidecar.health.use import Role, Use
 from sidecar.settings.model import Settings
@@ -104,13 +104,13 @@ def _slow(one: Subject, others: Speeds) -> Iterator[str]:
     for port, known in one.ports():
         if not (port.is_up and port.speed):
             continue
-        runs = f"{port.title} runs at {_gigabits(port.speed)}"
+        runs = f"{port.title} runs at {gigabits(port.speed)}"
         like = others[one.nic.pci.model, port.medium] if one.nic.pci else Counter([port.speed])
         usual, number = like.most_common(1)[0]
         if known.best_speed and port.speed < known.best_speed:
-            yield f"{runs}, and has run at {_gigabits(known.best_speed)}"
+            yield f"{runs}, and has run at {gigabits(known.best_speed)}"
         elif port.speed < usual and number > like[port.speed]:
-            yield f"{runs}, and {number} like it run at {_gigabits(usual)}"
+            yield f"{runs}, and {number} like it run at {gigabits(usual)}"
 
 
 def _pcie_degraded(one: Subject) -> Iterator[str]:
@@ -156,10 +156,6 @@ def _is_too_many(known: PortPast, name: str, count: Count, settings: Settings) -
 
 def _total(known: PortPast, name: str) -> int:
     return sum(rise.amount for rise in known.rises.get(name, ()))
-
-
-def _gigabits(speed: float) -> str:
-    return f"{speed * 8 / 1e9:g} Gb/s"
 
 
 def _window(settings: Settings) -> str:

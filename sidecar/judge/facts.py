@@ -27,6 +27,7 @@ class LoggedPod(Struct, frozen=True, gc=False):
     reason: str = ""
     open_hook: str | None = None
     attached_at: datetime | None = None
+    setup_seconds: float | None = None
     missed_at: datetime | None = None
     has_tried_sandbox: bool = False
     is_stopped: bool = False

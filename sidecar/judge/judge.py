@@ -21,6 +21,8 @@ def judge(facts: Facts) -> Verdict:
     prepared: set[str] = set()
     for case in cases:
         prepared |= _prepared_claims(case)
+        if case.pod and case.pod.holdings and case.logged and case.logged.setup_seconds is not None:
+            verdict.setups[case.pod.name] = case.logged.setup_seconds
         if case.pod and waiting.needs_events(case):
             verdict.unexplained.add(case.pod.uid)
         if wait := waiting.wait_of(case, facts, verdict.driver_up):

@@ -59,6 +59,7 @@ class Verdict(Struct):
     lost: list[Finding] = []  # pods that were seen to have a device, and lack it now
     devices_checked: int | None = None  # None while they cannot be read
     device_problems: list[DeviceFinding] = []  # the oldest first
+    setups: dict[str, float] = {}  # seconds, by the name of a pod that holds a device
     claims_prepared: int = 0
     driver_up: bool | None = None
     driver_evidence: str = ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from sidecar.devices.model import Identity
-from sidecar.health.model import Count, Meaning, Nic, PciFunction, PortState, Presence
+from sidecar.health.model import LINK, Count, Meaning, Nic, PciFunction, PortState, Presence
 from sidecar.kernel import vendors
 from sidecar.kernel.ethtool import LinkDetails
 from sidecar.kernel.links import Link
@@ -101,7 +101,7 @@ def _link_port(link: Link, details: LinkDetails | None) -> PortState:
         if is_physical_error(name):
             counts.setdefault(name, Count(value, Meaning.DAMAGE))
     return PortState(
-        key="link",
+        key=LINK,
         title=f"link {link.key[1]}",
         medium="link",
         follows_link=True,

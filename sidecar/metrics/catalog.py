@@ -67,6 +67,12 @@ POD_SETUP = _add(
     "",
     "From the first try to prepare a pod to the end of its first successful RunPodSandbox.",
 )
+POD_SETUP_TIME = _add(
+    "pod_setup_seconds",
+    "namespace pod",
+    "The same for each pod that holds a device, if its set-up is in the log. "
+    "allocation_info turns it off.",
+)
 POD_TEARDOWN = _add(
     "pod_network_teardown_duration_seconds",
     "",
@@ -108,8 +114,10 @@ MISALIGNED = _add(
 NODE_INFO = _add("node_info", "node zone instance_type provisioner", "1, for joins.")
 
 _add = _Section("From the API, with `--cluster`")
-PENDING = _add("pending_claims", "device_class", "The cluster's claims without an allocation.")
-OLDEST_PENDING = _add("pending_claim_oldest_seconds", "device_class", "Age of the oldest of them.")
+PENDING = _add(
+    "pending_claims", "device_class", "Claims without an allocation that a pod waits for."
+)
+OLDEST_PENDING = _add("pending_claim_oldest_seconds", "device_class", "The longest of those waits.")
 
 _add = _Section("From the kernel")
 DEVICE_INFO = _add(
@@ -175,6 +183,9 @@ RDMA_RESOURCES = _add(
     "rdma_resources", "rdma_device resource", "Queue pairs, completion queues and memory regions."
 )
 RDMA_MODE = _add("rdma_netns_mode_info", "mode", "1, with the mode: shared or exclusive.")
+EXPECTED = _add(
+    "expected_devices", "", "The driver's devices that the node should have, even with no slice."
+)
 MISSING = _add("devices_missing", "", "Devices that are free or released, and not on the host.")
 
 _add = _Section("About the sidecar")

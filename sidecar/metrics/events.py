@@ -3,22 +3,47 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from sidecar.decode.events import DISCARD_REASONS, FAILED, HOOKS, NOOP, PREPARE, SUCCESS, UNPREPARE
+from sidecar.decode.events import (
+    DISCARD_REASONS,
+    FAILED,
+    HOOKS,
+    NOOP,
+    PREPARE,
+    RUN,
+    STOP,
+    SUCCESS,
+    UNPREPARE,
+)
 from sidecar.dranet.reasons import OTHER, REASONS
 from sidecar.metrics import catalog as m
 from sidecar.metrics.families import Family, histograms, single, values
 from sidecar.pipeline.view import View
 from sidecar.tail.items import GAP_REASONS
 from sidecar.track.calls import ABANDON_REASONS
+from sidecar.track.histogram import Histogram
 from sidecar.track.labels import CAPS
 
 _LIMITS = (*CAPS, "open_calls", "pods", "pod_claims")
 _ANOMALIES = ("end_without_start", "clock_step", "pod_expired")
+_MOVE_DEVICES = (PREPARE, RUN, STOP)  # the hooks whose errors the built-in reasons describe
 
 
 def _from_zero(keys: tuple[str, ...], counts: dict[str, int]) -> dict[str, int]:
     """`rate()` misses a series' first increase unless the series began at 0."""
     return dict.fromkeys(keys, 0) | counts
+
+
+def _reasons_of(hook: str) -> tuple[str, ...]:
+    return REASONS if hook in _MOVE_DEVICES else (OTHER,)
+
+
+def _timed(
+    hooks: tuple[str, ...], found: dict[tuple[str, str], Histogram], bounds: tuple[float, ...]
+) -> dict[tuple[str, str], Histogram]:
+    """These hooks' successes and failures start empty. Any other starts with its first time."""
+    empty = Histogram.empty(bounds)
+    expected = {(hook, status): empty for hook in hooks for status in (SUCCESS, FAILED)}
+    return expected | {key: histogram for key, histogram in found.items() if histogram.observed}
 
 
 def totals(view: View) -> Iterator[Family]:
@@ -27,13 +52,13 @@ def totals(view: View) -> Iterator[Family]:
     calls = {(name, status): h for name, hook in hooks for status, h in hook.calls.items()}
     zeros = {(name, status): 0 for name in HOOKS for status in (SUCCESS, FAILED, NOOP)}
     yield values(m.HOOK_CALLS, zeros | {key: h.count for key, h in calls.items()})
-    yield histograms(m.HOOK_DURATION, calls)
+    yield histograms(m.HOOK_DURATION, _timed(HOOKS, calls, counts.bounds))
     yield values(
         m.HOOK_ERRORS,
         {
             (name, reason): count
             for name, hook in hooks
-            for reason, count in _from_zero((OTHER,), hook.errors).items()
+            for reason, count in _from_zero(_reasons_of(name), hook.errors).items()
         },
     )
     yield values(m.DEADLINE_EXCEEDED, {name: hook.late for name, hook in hooks})
@@ -54,7 +79,7 @@ def totals(view: View) -> Iterator[Family]:
     for name, hook in hooks:
         results |= {(name, FAILED, reason): n for reason, n in hook.claim_failures.items()}
     yield values(m.CLAIM_RESULTS, results)
-    yield histograms(m.CLAIM_DURATION, claims)
+    yield histograms(m.CLAIM_DURATION, _timed((PREPARE, UNPREPARE), claims, counts.bounds))
     yield single(m.DEVICES_PREPARED, counts.devices_prepared)
     yield histograms(
         m.SANDBOX_DURATION,
@@ -62,6 +87,7 @@ def totals(view: View) -> Iterator[Family]:
             (handler, status): histogram
             for handler, table in counts.sandboxes.items()
             for status, histogram in table.items()
+            if histogram.observed
         },
     )
     yield histograms(m.POD_SETUP, {(): counts.setup})

@@ -54,8 +54,6 @@ def histograms(metric: Metric, rows: Mapping[Any, Histogram]) -> Family:
     family = _empty(metric)
     for key, histogram in rows.items():
         labels = _labels(metric, key)
-        if labels and not histogram.observed:
-            continue
         bounds = [*map(floatToGoString, histogram.bounds), "+Inf"]
         counts = list(accumulate(histogram.counts))
         for bound, count, seen in zip(bounds, counts, histogram.exemplars, strict=True):

@@ -12,6 +12,7 @@ from sidecar.metrics.families import Family, single, values
 
 def devices(checkups: Sequence[Checkup]) -> Iterator[Family]:
     yield values(m.DEVICE_INFO, {_info(one): 1 for one in checkups})
+    yield single(m.EXPECTED, sum(one.is_drivers for one in checkups))
     links = {}
     for one in checkups:
         if one.pci:

@@ -28,6 +28,11 @@ def problems(verdict: Verdict, now: datetime) -> Iterator[Family]:
         yield single(m.OLDEST_WAITING, verdict.waits[0].age(now) if verdict.waits else 0)
 
 
+def setups(verdict: Verdict) -> Family:
+    by_labels = {tuple(pod.split("/")): seconds for pod, seconds in verdict.setups.items()}
+    return values(m.POD_SETUP_TIME, by_labels)
+
+
 def _pod_labels(finding: Finding) -> tuple[str, str]:
     """A pod whose name is not known goes by a claim, since no UID may be a label."""
     if finding.is_named:

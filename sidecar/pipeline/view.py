@@ -77,6 +77,7 @@ def _logged_pods(pipeline: Pipeline) -> list[LoggedPod]:
             reason=pod.reason,
             open_hook=open_hooks.get(pod.key),
             attached_at=pod.attached_at,
+            setup_seconds=pod.setup_seconds,
             missed_at=pod.missed_at,
             has_tried_sandbox=pod.has_tried_sandbox,
             is_stopped=pod.teardown is not Teardown.NONE,

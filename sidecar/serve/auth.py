@@ -1,6 +1,7 @@
 """Who may scrape: a named client certificate, or a token that the API server vouches for."""
 
 import asyncio
+import base64
 import hashlib
 import logging
 import time
@@ -23,6 +24,19 @@ def certificate_is_allowed(certificate: Mapping[str, Any], allowed: Sequence[str
     subject = (pair for name in certificate.get("subject", ()) for pair in name)
     pairs = (*subject, *certificate.get("subjectAltName", ()))
     return any(kind in ("commonName", "DNS") and name in allowed for kind, name in pairs)
+
+
+def token_in(authorization: str) -> str:
+    """A browser cannot send a bearer token, so the password of Basic is taken for one too."""
+    scheme, _, credentials = authorization.partition(" ")
+    if scheme.lower() == "bearer":
+        return credentials.strip()
+    if scheme.lower() != "basic":
+        return ""
+    try:
+        return base64.b64decode(credentials).decode().partition(":")[2].strip()
+    except ValueError:
+        return ""
 
 
 class Tokens:

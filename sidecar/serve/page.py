@@ -1,10 +1,14 @@
-"""The page at `/`: the problems, each source's state, and the summary that `report` prints."""
+"""The page at `/`: the problems, the devices, each source's state, and the summary that `report` prints."""
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from html import escape
 
 from sidecar import __version__
+from sidecar.devices.model import NodePod
+from sidecar.health.checkup import Checkup
+from sidecar.health.model import LINK, PortState, gigabits
 from sidecar.judge.verdict import DeviceFinding, Finding, Verdict
 from sidecar.logs import printable
 from sidecar.metrics.problems import MAX_PROBLEMS
@@ -14,8 +18,9 @@ from sidecar.sources.sidecar import Sidecar
 
 _STYLE = """
 :root { color-scheme: light dark }
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse; width: 100% }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
+table { border-collapse: collapse; width: 100%; margin-bottom: 1rem }
+td { vertical-align: top } td:first-child { white-space: nowrap }
 th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid #8884 }
 pre, .note { background: #8881; padding: 1rem; overflow-x: auto }
 .up { color: #18863b } .down { color: #d1242f; font-weight: 600 } .off, small { color: #888 }
@@ -68,6 +73,54 @@ def _bad_device(one: DeviceFinding, now: datetime) -> str:
     )
 
 
+def _devices(sidecar: Sidecar, verdict: Verdict) -> str:
+    checkups = sidecar.health.snapshot if sidecar.health else None
+    if not checkups:
+        return ""
+    holders = sidecar.holders()
+    ailments: dict[str, list[str]] = {}
+    for finding in verdict.device_problems:
+        ailments.setdefault(finding.device, []).append(finding.ailment)
+    rows = "".join(
+        _device(
+            one,
+            None if holders is None else holders.get(one.device, []),
+            ailments.get(one.device, []),
+        )
+        for one in sorted(checkups, key=lambda one: one.device)
+    )
+    head = "<tr><th>Device<th>Held by<th>Link<th>RDMA port<th>Problems"
+    return f"<h2>Devices</h2><table>{head}{rows}</table>"
+
+
+def _device(one: Checkup, holders: Sequence[NodePod] | None, ailments: list[str]) -> str:
+    held = "<br>".join(_safe(pod.name) for pod in holders or ())
+    nobody = "not known" if holders is None else "free"
+    link = "".join(_port(port) for port in one.ports if port.key == LINK)
+    if link:
+        link += ", in a pod" if one.is_in_pod else ", on the host"
+    rdma = "<br>".join(_port(port) for port in one.ports if port.key != LINK)
+    problems = f'<td class="down">{", ".join(ailments)}' if ailments else '<td class="up">none'
+    return (
+        f"<tr><td>{_safe(one.device)}<td>{held or _faint(nobody)}"
+        f"<td>{link or _faint('none in sight')}<td>{rdma or _faint('none in sight')}{problems}"
+    )
+
+
+def _port(port: PortState) -> str:
+    if port.is_up is None:
+        state = "not known"
+    elif port.is_up:
+        state = f"up, {gigabits(port.speed)}" if port.speed else "up"
+    else:
+        state = f"down ({port.state})"
+    return _safe(f"{port.title.removeprefix('link ')}: {state}")
+
+
+def _faint(words: str) -> str:
+    return f'<span class="off">{words}</span>'
+
+
 def render(sidecar: Sidecar, banner: str) -> str:
     rows = [
         _row(
@@ -96,7 +149,7 @@ def render(sidecar: Sidecar, banner: str) -> str:
 <title>dranet-sidecar</title><style>{_STYLE}</style>
 <h1>dranet-sidecar <small>{__version__} {_safe(live.current.node_name or "")}</small></h1>
 {"".join(f'<p class="note">{_safe(note)}' for note in notes if note)}
-{_problems(verdict, now) if verdict else ""}
+{_problems(verdict, now) + _devices(sidecar, verdict) if verdict else ""}
 <p><a href="metrics">Metrics</a> · <a href="healthz">Health</a>
 <h2>Sources</h2><table><tr><th>Source<th>State<th>Last worked<th>Detail{"".join(rows)}</table>
 {summary}</html>"""

@@ -27,8 +27,15 @@ class Response(NamedTuple):
 
 
 def plain(status: HTTPStatus, text: str | None = None) -> Response:
-    challenge = {"WWW-Authenticate": "Bearer"} if status is HTTPStatus.UNAUTHORIZED else {}
-    return Response(status, _TEXT | challenge, f"{text or status.phrase}\n".encode())
+    return Response(status, _TEXT, f"{text or status.phrase}\n".encode())
+
+
+def _refusal(status: HTTPStatus, path: str) -> Response:
+    """A browser asks its user for a password only when it is offered Basic."""
+    if status is not HTTPStatus.UNAUTHORIZED:
+        return plain(status)
+    challenge = 'Basic realm="Any name, and a token as the password"' if path == "/" else "Bearer"
+    return plain(status)._replace(headers=_TEXT | {"WWW-Authenticate": challenge})
 
 
 class Routes:
@@ -44,7 +51,7 @@ class Routes:
                 return plain(HTTPStatus.INTERNAL_SERVER_ERROR, f"hung: {', '.join(wedged)}")
             return plain(HTTPStatus.OK, "ok")
         if self._secure and (status := await self._admit(request)) is not HTTPStatus.OK:
-            return plain(status)
+            return _refusal(status, request.path)
         if request.path == "/metrics":
             return self._metrics(request)
         if request.path == "/":
@@ -67,9 +74,8 @@ class Routes:
         allowed = self._sidecar.settings.current.tls.allowed_names
         if certificate and auth.certificate_is_allowed(certificate, allowed):
             return HTTPStatus.OK
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and token.strip():
-            return await self._tokens.check(token.strip())
+        if token := auth.token_in(request.headers.get("Authorization", "")):
+            return await self._tokens.check(token)
         return HTTPStatus.FORBIDDEN if certificate else HTTPStatus.UNAUTHORIZED
 
     def _review(self, token: str) -> HTTPStatus:

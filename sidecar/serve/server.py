@@ -29,6 +29,18 @@ def bind(host: str, port: int) -> list[socket.socket]:
         raise UserError(f"cannot listen on {host}:{port}: {error.strerror}") from None
 
 
+def bind_loopback_too(bound: list[socket.socket]) -> list[socket.socket]:
+    """`kubectl port-forward` connects to 127.0.0.1, whatever address a pod listens on."""
+    hosts = {one.getsockname()[0] for one in bound}
+    if hosts & {"0.0.0.0", "127.0.0.1"}:
+        return bound
+    try:
+        return bound + bind("127.0.0.1", bound[0].getsockname()[1])
+    except UserError as error:
+        log.warning("%s, so `kubectl port-forward` will not reach the sidecar", error)
+        return bound
+
+
 class _Server(HTTPServer):
     streams: list[IOStream]
 

@@ -7,22 +7,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import TypeVar
 
-from sidecar.api import pending, pods, slices
+from sidecar.api import pods, slices
 from sidecar.api.client import ApiError, Client
 from sidecar.api.objects import Node, Pod
 from sidecar.devices.model import NodePod, Slice
 from sidecar.errors import UserError
 from sidecar.metrics import catalog, devices
-from sidecar.metrics.families import Family, histograms, values
+from sidecar.metrics.families import Family, histograms
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.base import HANG_SECONDS, Source
 from sidecar.sources.events import EventsSource
-from sidecar.track.labels import OVERFLOW
 
 T = TypeVar("T")
 
 _NODE_SECONDS = 600
-MAX_DEVICE_CLASSES = 256
 
 
 class ApiSource(Source[T]):
@@ -124,29 +122,3 @@ class NodeSource(ApiSource[dict[str, str]]):
     def families(self) -> Iterator[Family]:
         if (labels := self.snapshot) is not None:
             yield devices.node(labels, self.settings)
-
-
-class PendingSource(ApiSource[Sequence[pending.PendingClaim]]):
-    name = "claims"
-
-    def __init__(self, settings: LiveSettings) -> None:
-        super().__init__(settings)
-        self._classes: set[str] = set()
-
-    def follow(self, client: Client) -> Iterator[Sequence[pending.PendingClaim]]:
-        return pending.mirror(client).follow(self.settings.api, self.begin)
-
-    def families(self) -> Iterator[Family]:
-        if (claims := self.snapshot) is None:
-            return
-        created: dict[str, list[float]] = {name: [] for name in self._classes}
-        for claim in claims:
-            for name in claim.device_classes:
-                fits = name in created or len(created) < MAX_DEVICE_CLASSES
-                created.setdefault(name if fits else OVERFLOW, []).append(claim.created)
-        self._classes, now = set(created), time.time()
-        yield values(catalog.PENDING, {name: len(times) for name, times in created.items()})
-        yield values(
-            catalog.OLDEST_PENDING,
-            {name: max(0.0, now - min(times, default=now)) for name, times in created.items()},
-        )

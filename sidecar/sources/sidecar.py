@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from sidecar import __version__
+from sidecar.devices.model import NodePod
 from sidecar.errors import UserError
+from sidecar.health.use import holders
 from sidecar.judge.verdict import Verdict
 from sidecar.metrics import catalog, problems
 from sidecar.metrics.families import Family, single, values
 from sidecar.settings.live import LiveSettings
-from sidecar.sources.api import NodeSource, PendingSource
+from sidecar.sources.api import NodeSource
 from sidecar.sources.base import Source
 from sidecar.sources.details import DetailsSource
 from sidecar.sources.devices import Devices
@@ -19,6 +21,7 @@ from sidecar.sources.ethtool import EthtoolSource
 from sidecar.sources.events import EventsSource
 from sidecar.sources.health import HealthSource
 from sidecar.sources.kernel import LinksSource, Poller, RdmaSource, SocketsSource
+from sidecar.sources.pending import PendingSource, UnstartedSource
 from sidecar.sources.problems import Problems
 
 
@@ -34,7 +37,8 @@ class Sidecar:
         if settings.current.cluster:
             if not use_api:
                 raise UserError("--cluster needs the API: set --kubeconfig, or run in a pod")
-            self.sources = [PendingSource(settings)]
+            unstarted = UnstartedSource(settings)
+            self.sources = [PendingSource(settings, unstarted), unstarted]
             return
         self.events = EventsSource(settings)
         self._devices = Devices(settings, self.events, use_api)
@@ -80,6 +84,11 @@ class Sidecar:
     def verdict(self) -> Verdict | None:
         return self.problems.review() if self.problems else None
 
+    def holders(self) -> dict[str, list[NodePod]] | None:
+        """By device. None while the pods cannot be listed."""
+        pods = self._devices.pods.snapshot
+        return None if pods is None else holders(pods)
+
     def has_heard_all(self) -> bool:
         """Whether each source has answered or failed, and the judge has no question open."""
         if not all(source.tried.is_set() for source in self.sources):
@@ -105,6 +114,8 @@ class Sidecar:
             yield from source.families()
         if verdict := self.verdict():
             yield from problems.problems(verdict, datetime.now(UTC))
+            if self.settings.current.allocation_info:
+                yield problems.setups(verdict)
         if self.events and self.health:
             yield from self._devices.families()
             if self.settings.current.ledger_dir:

@@ -86,6 +86,7 @@ class Pod(Struct, gc=False):
     had_sandbox: bool = False
     has_tried_sandbox: bool = False  # in its present set-up
     attached_at: datetime | None = None  # when its present set-up succeeded
+    setup_seconds: float | None = None  # of its latest set-up that was timed
     missed_at: datetime | None = None  # set once, which is when it counts
     teardown: Teardown = Teardown.NONE
     stopped_at: datetime | None = None

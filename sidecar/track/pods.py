@@ -372,6 +372,7 @@ class Pods:
         seconds = self.counts.seconds_between(began, time)
         if seconds is None:
             return
+        pod.setup_seconds = seconds
         counts = self.counts
         counts.setup.observe(seconds, pod.name, time)
         if len(counts.slowest) < NOTED_PODS or seconds > counts.slowest[-1].seconds:

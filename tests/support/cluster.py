@@ -85,8 +85,8 @@ class Cluster:
         ]
         self.apply(thing(API, "ResourceClaim", name, spec={"devices": {"requests": asked}}))
 
-    def add_pod_with(self, name, node, *claims):
-        spec = {
+    def add_pod_with(self, name, node, *claims, **spec):
+        spec |= {
             "nodeSelector": {"kubernetes.io/hostname": node},
             "containers": [{"name": "main", "image": "none"}],
             "resourceClaims": [{"name": claim, "resourceClaimName": claim} for claim in claims],

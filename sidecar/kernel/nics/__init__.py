@@ -43,8 +43,14 @@ TABLES = (
     mlx5.TABLE,
 )
 KINDS = {name: kind for table in TABLES for name, kind in table.items()}
-_OF_ONE_PRIORITY = {name for name in KINDS if re.search(r"\d(?!us)", name)}  # `1us` is a unit
-MAX_COUNTERS = 40  # for each link; a node with 8 cards then stays under 1,500 series
+# For each link. Counters that are still 0 fill up only to the first, which keeps a node with 8
+# cards under 1,500 series.
+USUAL_COUNTERS = 20
+MAX_COUNTERS = 64
+_PRIORITY = re.compile(r"\d(?!us)")  # `1us` is a unit
+_IDLE_ORDER = {
+    name: (bool(_PRIORITY.search(name)), kind is Kind.DISCARD, name) for name, kind in KINDS.items()
+}
 
 
 def is_physical_error(counter: str) -> bool:
@@ -63,10 +69,10 @@ def positions(names: Sequence[str]) -> dict[str, int]:
 
 def capped(counters: dict[str, int]) -> dict[str, int]:
     """Those that are worth a series. The first to go are of priorities that are not in use."""
-    if len(counters) <= MAX_COUNTERS:
+    if len(counters) <= USUAL_COUNTERS:
         return counters
-
-    def rank(name: str) -> tuple[bool, bool, bool]:
-        return not is_physical_error(name), counters[name] == 0, name in _OF_ONE_PRIORITY
-
-    return {name: counters[name] for name in sorted(counters, key=rank)[:MAX_COUNTERS]}
+    needed = [name for name, value in counters.items() if value or is_physical_error(name)]
+    needed.sort(key=lambda name: not is_physical_error(name))
+    idle = sorted(counters.keys() - set(needed), key=_IDLE_ORDER.__getitem__)
+    kept = needed[:MAX_COUNTERS] + idle[: max(0, USUAL_COUNTERS - len(needed))]
+    return {name: counters[name] for name in kept}

@@ -6,6 +6,10 @@ import time
 REPEAT_AFTER_SECONDS = 3600
 REMEMBERED_MESSAGES = 1000
 
+# For a change of state, which its caller tells once. The same words again are news, and are not
+# held back: after down, up and down, the last line must say down.
+changes = logging.getLogger("sidecar.changes")
+
 
 def printable(text: str) -> str:
     """Spell out control characters, so that foreign text cannot move the cursor or fake a line."""
@@ -25,7 +29,10 @@ class _NoRepeats(logging.Filter):
         self._said: dict[str, float] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        message, now = record.getMessage(), time.monotonic()
+        if record.name == changes.name:
+            return True
+        message = record.getMessage()
+        now = time.monotonic()
         if now < self._said.get(message, -REPEAT_AFTER_SECONDS) + REPEAT_AFTER_SECONDS:
             return False
         if len(self._said) >= REMEMBERED_MESSAGES:

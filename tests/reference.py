@@ -8,10 +8,14 @@ import msgspec
 
 from sidecar.checkpoint import schema as checkpoint
 from sidecar.decode.events import KINDS, Written
+from sidecar.kernel.vendors import EVENTS
+from sidecar.kernel.vendors.table import Kind
 from sidecar.metrics.catalog import SECTIONS
 from sidecar.settings.model import NEED_RESTART, Settings
 from tests.support.programs import ROOT
 
+RULES = "manifests/chart/files/rules.yaml"
+VALUES = "manifests/chart/values.schema.json"
 DRAFT = "https://json-schema.org/draft/2020-12/schema"
 LEAP_YEAR = r"(\d\d(0[48]|[2468][048]|[13579][26])|([02468][048]|[13579][26])00)"
 DATE = (
@@ -50,6 +54,16 @@ def settings_schema():
     return {"$schema": DRAFT, **top, "title": "dranet-sidecar settings", "$defs": schema["$defs"]}
 
 
+def values_schema(page):
+    """The chart's own keys are written by hand. Those under `settings` are the sidecar's."""
+    schema = json.loads((ROOT / page).read_text())
+    settings = settings_schema()
+    schema["$defs"] = settings.pop("$defs")
+    del settings["$schema"]
+    schema["properties"]["settings"] = settings
+    return schema
+
+
 def checkpoint_schema():
     title = f"The `state` of a dranet-sidecar checkpoint, version {checkpoint.VERSION}"
     return {"$schema": DRAFT, "title": title, **msgspec.json.schema(checkpoint.Checkpoint)}
@@ -86,12 +100,23 @@ def with_table(page, lines):
     return text
 
 
+def with_rdma_errors(page):
+    faults = (Kind.PHYSICAL, Kind.LINK_DOWN, Kind.TRANSPORT)
+    names = "|".join(sorted(name for name, event in EVENTS.items() if event.kind in faults))
+    listed = re.compile(r'(?<=dranet_rdma_port_events_total\{\n {16}counter=~")[^"]*')
+    text, replaced = listed.subn(names, (ROOT / page).read_text())
+    assert replaced == 1, f"{page} has lost its list of counters"
+    return text
+
+
 def main():
     settings = ["| Key | Default | Meaning |", "| --- | --- | --- |", *settings_rows(Settings)]
     files = {
         "schemas/event.schema.json": json.dumps(event_schema(), indent=2) + "\n",
         "schemas/settings.schema.json": json.dumps(settings_schema(), indent=2) + "\n",
         "schemas/checkpoint.schema.json": json.dumps(checkpoint_schema(), indent=1) + "\n",
+        VALUES: json.dumps(values_schema(VALUES), indent=1) + "\n",
+        RULES: with_rdma_errors(RULES),
         "docs/metrics.md": with_table("docs/metrics.md", metrics_table()),
         "docs/settings.md": with_table("docs/settings.md", settings),
     }

@@ -187,6 +187,16 @@ def test_doctor_with_no_ledger_waits_to_see_that_a_symptom_lasts_and_writes_noth
     assert not (tmp_path / "state").exists()
 
 
+def test_doctor_shows_what_is_accepted_and_an_entry_that_fits_no_device(cards, tmp_path):
+    cards.add("a")
+    config = tmp_path / "config.yaml"
+    entries = "[{device: r_*, problem: slow}, {device: x, problem: down}]"
+    config.write_text(f"health:\n  accepted: {entries}")
+    found = sh(SIDECAR, "doctor", "--config", config, "--sysfs", cards.sysfs, check=False).stdout
+    assert "note  accepted: slow, for r_a\n" in found
+    assert "note  accepted: down, for x, which fits no device of this node" in found
+
+
 def test_a_damaged_ledger_is_set_aside(start, cards, tmp_path):
     cards.add("a")
     (tmp_path / "devices.json").write_text('{"version": 1, "owner": ')
@@ -214,7 +224,9 @@ def test_a_real_link_goes_down_flaps_and_is_removed_on_purpose(watch, net, clust
     expect(sidecar, [("nic0", "down")])
     net.ip("link set nic0-peer up")
     expect(sidecar, [])
-    net.ip(*["link set nic0-peer down", "link set nic0-peer up"] * 2)
+    net.ip("link set nic0-peer down")
+    until(lambda: sidecar.log.count("device nic0 has a problem (down), not held") == 2)
+    net.ip("link set nic0-peer up", "link set nic0-peer down", "link set nic0-peer up")
     expect(sidecar, [("nic0", "flapping")])
     assert "link nic0 fell 3 times" in fetch(sidecar.url).decode()
 

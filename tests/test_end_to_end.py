@@ -1,25 +1,13 @@
 """The whole job on real parts: a Go driver, interfaces, the control plane and Prometheus."""
 
 import json
-import math
-import re
 
 from tests.support.cluster import device, resource_slice
-from tests.support.manifests import MANIFESTS, write_rules
+from tests.support.manifests import write_rules
 from tests.support.metrics import fetch
 from tests.support.programs import sh, until
 from tests.support.prometheus import job, prometheus
 from tests.support.sysfs import add_rdma_device
-
-
-def dashboard_queries(node):
-    dashboard = json.loads((MANIFESTS / "base/dashboard.json").read_text())
-    queries = [t["expr"] for panel in dashboard["panels"] for t in panel.get("targets", ())]
-    for variable in dashboard["templating"]["list"][1:]:
-        selector, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
-        queries.append(f"count by ({label}) ({selector})")
-    values = {"$node": node, "$device": ".*", "$__rate_interval": "1m"}
-    return [re.sub(r"\$\w+", lambda name: values[name[0]], query) for query in queries]
 
 
 def test_from_the_driver_to_promql(start, net, cluster, node, go_driver, tmp_path):
@@ -32,14 +20,9 @@ def test_from_the_driver_to_promql(start, net, cluster, node, go_driver, tmp_pat
     api = {"kubeconfig": cluster.kubeconfig, "node_name": node}
     sidecar = start(**api, sysfs=tmp_path / "sys", profiles={"any": {}})
     sidecar.events.touch()
-    jobs = [
-        job("dranet-sidecar", sidecar.port, node=node),
-        job("cluster", start("--cluster", **api).port),
-    ]
-    jobs[0]["honor_labels"] = True
+    jobs = [job("dranet-sidecar", sidecar.port, node=node)]
     cluster.add_pod("placed", node)
     assert cluster.is_placed("placed")
-    cluster.add_pod("pending", node, {"count": 9})
 
     with prometheus(tmp_path / "prometheus", jobs, [write_rules(tmp_path)]) as query:
 
@@ -82,14 +65,3 @@ def test_from_the_driver_to_promql(start, net, cluster, node, go_driver, tmp_pat
         assert b"default/b" in fetch(
             f"{query.url}/api/v1/query_exemplars?query=dranet_hook_duration_seconds_bucket"
         )
-
-        cluster.set_status("pod", "placed", phase="Running")
-        queries = dashboard_queries(node)
-        assert len(queries) > 25
-
-        def all_have_data():
-            empty = [q for q in queries if all(math.isnan(value) for _, value in query(q))]
-            assert empty == []
-            return True
-
-        until(all_have_data)

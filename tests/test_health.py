@@ -187,6 +187,46 @@ def test_quiet(row):
     assert row().wait(1000).ever == set()
 
 
+@table(**FAULTS)
+def test_an_outage_of_the_api_mends_nothing(row):
+    ward = row[0]().wait(70)
+    (before,) = ward.verdict.device_problems
+    (after,) = ward.change(is_api_up=False).wait().roll_out().wait().verdict.device_problems
+    assert (after.ailment, after.since) == (before.ailment, before.since)
+    assert after.held == "holder not known"
+
+
+def test_a_bus_that_cannot_be_read_brings_no_card_back():
+    ward = seen().remove().unlist().wait(40).set(on_bus=Presence.UNKNOWN, link=Presence.UNKNOWN)
+    assert ward.wait().problems() == [("a", "missing")]
+
+
+@table(down=lambda: seen().port(is_up=False), flapping=lambda: flaps(seen()))
+def test_a_bad_link_that_goes_out_of_sight_in_a_pod_stays_bad_for_the_window(row):
+    ward = row().wait(40).hold().set(**UNSEEN).wait(800)
+    (problem,) = ward.verdict.device_problems
+    assert problem.cause.count("when last in sight") == 1
+    assert ward.wait(200).problems() == []
+    assert (ward.verdict.devices_checked, ward.verdict.devices_unseen) == (4, 1)
+
+
+@pytest.mark.parametrize("name", ["0000:0a:00.0", "mlx5_2"])
+def test_a_device_may_be_accepted_by_any_name_that_its_problem_shows(name):
+    ward = Ward(health=Health(accepted=(Accepted(name, "down"),))).set(rdma_device="mlx5_2")
+    assert ward.wait().port(is_up=False).wait(40).ever == set()
+
+
+def test_a_problem_that_comes_back_is_another_event():
+    ward = seen().hold().set(**IN_POD)
+    topics = set()
+    for _ in range(2):
+        for _ in range(2):
+            ward.port(is_up=False).wait(40).roll_out()
+            topics |= {one.topic for one in warnings(ward.verdict, "dra.net")}
+        ward.port(is_up=True).wait()
+    assert len(topics) == 2
+
+
 def test_a_lost_card_is_missing_until_it_returns():
     ward = seen().remove().unlist().wait(30 * 86400, every=86400)
     assert ward.roll_out().change(is_api_up=False).wait().problems() == [("a", "missing")]
@@ -229,7 +269,7 @@ def test_flaps_during_a_rollout_are_counted():
 def test_the_holder_is_named_and_warned_unless_it_is_ending():
     verdict = seen().hold().speed(100).wait(40).verdict
     (warning,) = warnings(verdict, "dra.net")
-    assert (verdict.device_problems[0].pods, warning.pod) == ("ml/p", "ml/p")
+    assert (verdict.device_problems[0].held, warning.pod) == ("held by ml/p", "ml/p")
     assert "device a has a problem (slow): its port runs at 100 Gb/s" in warning.message
     assert not list(warnings(seen().hold(is_ending=True).speed(100).wait(40).verdict, "dra.net"))
 

@@ -11,8 +11,18 @@ import trustme
 import yaml
 
 from sidecar.settings.load import parse
-from tests.support.cluster import Cluster, device, resource_slice
-from tests.support.manifests import DRIVER, MANIFESTS, driver_pod, find, patch_driver, render
+from tests.support.cluster import Cluster, device, resource_slice, thing
+from tests.support.manifests import (
+    DRIVER,
+    MANIFESTS,
+    driver_pod,
+    find,
+    kustomize,
+    patch_driver,
+    renamed,
+    render,
+    without,
+)
 from tests.support.metrics import status
 from tests.support.process import SOURCES
 from tests.support.programs import running, shared, until
@@ -29,12 +39,6 @@ def driven(tmp_path_factory):
         cluster.add_node("n1", {"has-driver": "yes"})
         cluster.kubectl("apply", "-f", "-", input=DRIVER)
         yield cluster
-
-
-def without(rendered, group):
-    return yaml.safe_dump_all(
-        o for o in yaml.safe_load_all(rendered) if group not in o["apiVersion"]
-    )
 
 
 @pytest.mark.parametrize("variant", ["base", "overlays/cert-manager", "overlays/openshift"])
@@ -145,6 +149,38 @@ def test_a_patch_over_a_sidecar_that_may_not_be_root_lets_it_start(driven):
     patch_driver(driven, render("pod/stock"))
     security = until(lambda: driver_pod(driven, BOTH))["spec"]["containers"][1]["securityContext"]
     assert (security["runAsUser"], security["runAsNonRoot"]) == (0, False)
+
+
+@pytest.mark.parametrize("variant", ["stock", "json", "openshift"])
+def test_components_add_to_a_driver_of_any_name_what_the_patch_adds(driven, tmp_path, variant):
+    components = [f"pod/components/{variant}", "pod/components/verbose", "components/driver"]
+    rendered = kustomize(
+        tmp_path, renamed(DRIVER, "fabric"), components, ["overlays/cert-manager"], namespace="net"
+    )
+    driven.apply(thing("v1", "Namespace", "net"))
+    ours = without(without(rendered, "cert-manager.io"), "monitoring.coreos.com")
+    driven.kubectl("apply", "--dry-run=server", "--validate=strict", "-f", "-", input=ours)
+    driver, sidecar = find(rendered, "DaemonSet", "fabric")["spec"]["template"]["spec"][
+        "containers"
+    ]
+    patch = yaml.safe_load(render(f"pod/{variant}"))
+    assert sidecar == patch["spec"]["template"]["spec"]["containers"][1]
+    assert driver["args"] == ["--v=4", "--vmodule=nonblockinggrpcserver=6"]
+    assert find(rendered, "Service")["spec"]["selector"] == {"app": "fabric"}
+    account = {"kind": "ServiceAccount", "name": "fabric", "namespace": "net"}
+    assert find(rendered, "ClusterRoleBinding")["subjects"] == [account]
+
+
+def test_a_namespace_moves_our_subjects_and_no_others(tmp_path):
+    rendered = kustomize(tmp_path, "", resources=["overlays/openshift"], namespace="net")
+    bindings = (o for o in yaml.safe_load_all(rendered) if "subjects" in o)
+    assert {one["name"]: one["namespace"] for o in bindings for one in o["subjects"]} == {
+        "dranet": "net",
+        "dranet-sidecar-cluster": "net",
+        "dranet-sidecar-scraper": "net",
+        "prometheus-k8s": "openshift-monitoring",
+    }
+    assert "stand-in" not in rendered
 
 
 def project(folder, files):

@@ -38,12 +38,17 @@ def test_the_example_fits_the_schema():
         ("tls: {client_ca_file: x}", "f:1: tls: `client_ca_file` and `allowed_names`"),
         ("state-dir: a\nstate_dir: b", "f:2: state_dir: already set on line 1"),
         ("a.*b: 1", "f:1: a.*b: unknown key"),
+        ("health.flaps: 5", "f:1: health.flaps: unknown key; write `flaps` indented under"),
+        (
+            "health: {accepted: [{device: a, problem: lost}]}",
+            "f:1: health.accepted[0].problem: invalid enum value 'lost'; expected one of missing",
+        ),
         ("a: [", "f:1: not valid YAML"),
         ("- a", "f:1: expected lines of `key: value`"),
         ("a: &a [*a, *a]", "f: more than 20000 values"),
         ("#" * 2**20 + "#", "f: larger than the limit"),
     ],
-    ids=range(16),
+    ids=range(18),
 )
 def test_a_mistake_is_named_with_its_place(text, message):
     with pytest.raises(UserError) as refused:

@@ -7,13 +7,6 @@ resources:
   - scraper.yaml
   - service.yaml
   - servicemonitor.yaml
-  - rules.yaml
-configMapGenerator:
-  - name: dranet-sidecar-dashboard
-    namespace: kube-system
-    files: [dranet.json=dashboard.json]
-    options:
-      disableNameSuffixHash: true
-      labels: {grafana_dashboard: "1"}
+  - ../chart/files
 labels:
   - pairs: {app.kubernetes.io/name: dranet-sidecar}

@@ -1,6 +1,8 @@
 # A patch that takes away all that any variant adds, and nothing else.
 spec:
   template:
+    metadata:
+      labels: {dranet-sidecar: null}
     spec:
       containers:
         - name: dranet

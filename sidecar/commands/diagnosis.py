@@ -1,26 +1,35 @@
 """The last part of `doctor`: run the sources once, and print what the judge finds."""
 
+import json
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from sidecar.api import client
+from sidecar.health import accepted
+from sidecar.health.checkup import Checkup
 from sidecar.health.model import Ailment
 from sidecar.judge.notices import CNI_FAILED
-from sidecar.judge.verdict import DRIVER_DOWN, Finding, Trouble, Verdict
+from sidecar.judge.verdict import DRIVER_DOWN, DeviceFinding, Finding, Trouble, Verdict
 from sidecar.judge.waiting import IN_PROGRESS
 from sidecar.logs import printable
-from sidecar.report.text import duration
+from sidecar.report.text import duration, unseen_devices
 from sidecar.settings.live import LiveSettings
 from sidecar.settings.load import load
+from sidecar.settings.model import Settings
 from sidecar.sources.sidecar import Sidecar
 
 _PATIENCE_SECONDS = 75.0  # longer than a released device has to return, by default
 _DRIVER_FIX = "see why its container is not running, in its pod's status and its log"
+_FIXES_BY_CAUSE = {
+    "no kernel driver": "see `dmesg` for why its driver let go, and load that again",
+    "its last pod": "see `lsns -t net` for a process that keeps that pod's namespace",
+    "switched off": "something in its pod has set the link down; set it up again",
+}
 _DEVICE_FIXES = {
-    Ailment.MISSING: "see `dmesg` and `lspci`, and `lsns -t net` for a namespace that keeps it",
+    Ailment.MISSING: "see `dmesg` and `lspci -k`, and cordon the node until it is back",
     Ailment.DOWN: "check the cable and the switch's port, and on InfiniBand the subnet manager",
     Ailment.SLOW: "reseat or replace the cable, and compare the switch port's settings",
     Ailment.PCIE_DEGRADED: "see LnkSta in `lspci -vv`; drain the node and reseat the card",
@@ -31,10 +40,14 @@ _DEVICE_FIXES = {
 
 def report(config: str | None, flags: Mapping[str, Any]) -> int:
     """Returns the number of problems."""
-    verdict = _verdict(config, flags)
+    sidecar = _watch(config, flags)
+    verdict = sidecar.verdict()
     if verdict is None:
         return 0  # the checks before this one have said why
-    return (_report_pods(verdict) if verdict.knows_pods else 0) + _report_devices(verdict)
+    problems = _report_pods(verdict) if verdict.knows_pods else 0
+    problems += _report_devices(verdict, sidecar.settings.current)
+    _report_accepted(_checkups(sidecar), sidecar.settings.current)
+    return problems
 
 
 def _report_pods(verdict: Verdict) -> int:
@@ -52,21 +65,46 @@ def _report_pods(verdict: Verdict) -> int:
     return len(verdict.problems) + (verdict.driver_up is False)
 
 
-def _report_devices(verdict: Verdict) -> int:
+def _report_devices(verdict: Verdict, settings: Settings) -> int:
     if verdict.devices_checked is None:
         _fail("devices", "they cannot be read", "point --sysfs at the host's sysfs")
         return 1
     for one in verdict.device_problems:
         age = duration(one.age(datetime.now(UTC)))
-        held = f" (held by {one.pods})" if one.holders else ""
-        fix = f"{_DEVICE_FIXES[one.ailment]}; if it is meant to be so, list it in health.accepted"
-        _fail(f"device {one.device}", f"{one.ailment} for {age}{held}: {one.cause}", fix)
+        what = f"{one.ailment} for {age} ({one.held}): {one.cause}"
+        _fail(f"device {one.device}", what, _device_fix(one, settings))
     if not verdict.device_problems:
         print(f"ok    devices: {verdict.devices_checked} checked, and none has a problem")
+    if verdict.devices_unseen:
+        print(f"note  devices: {unseen_devices(verdict.devices_unseen)}")
     return len(verdict.device_problems)
 
 
-def _verdict(config: str | None, flags: Mapping[str, Any]) -> Verdict | None:
+def _device_fix(one: DeviceFinding, settings: Settings) -> str:
+    by_cause = (fix for words, fix in _FIXES_BY_CAUSE.items() if words in one.cause)
+    entry = {"node": settings.node_name or "*", "device": one.device, "problem": one.ailment}
+    return (
+        f"{next(by_cause, _DEVICE_FIXES[one.ailment])}\n"
+        f"      or, if it is meant to be so, add to health.accepted: {json.dumps(entry)}"
+    )
+
+
+def _report_accepted(checkups: Sequence[Checkup], settings: Settings) -> None:
+    for entry in accepted.of_this_node(settings):
+        names = [
+            one.device
+            for one in checkups
+            if accepted.fits(entry, one.device, one.pci_address, one.rdma_device)
+        ]
+        devices = ", ".join(names) or f"{entry.device}, which fits no device of this node"
+        print(f"note  accepted: {entry.problem}, for {printable(devices)}")
+
+
+def _checkups(sidecar: Sidecar) -> Sequence[Checkup]:
+    return (sidecar.health.snapshot if sidecar.health else None) or ()
+
+
+def _watch(config: str | None, flags: Mapping[str, Any]) -> Sidecar:
     """It changes nothing: the running sidecar owns the checkpoint, and writes the Events."""
     logging.disable()
     ledger_dir = load(config, flags).ledger_dir
@@ -78,16 +116,15 @@ def _verdict(config: str | None, flags: Mapping[str, Any]) -> Verdict | None:
     if suspects := _suspects(sidecar):
         print(f"      watching {printable(', '.join(suspects))} to see if it lasts", flush=True)
         _wait_until(lambda: not _suspects(sidecar))
-    return sidecar.verdict()
+    return sidecar
 
 
 def _suspects(sidecar: Sidecar) -> list[str]:
     """The devices with a symptom that is too young to be a problem."""
     now = datetime.now(UTC)
-    checkups = sidecar.health.snapshot if sidecar.health else None
     return [
         one.device
-        for one in checkups or ()
+        for one in _checkups(sidecar)
         if any(now < symptom.counts_from for symptom in one.symptoms.values())
     ]
 

@@ -7,13 +7,13 @@ has no symptom, and is either gone or has long been left out by a driver that is
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from sidecar.devices.model import Identity, NodePod
 from sidecar.health import symptoms
+from sidecar.health.accepted import accepted_for
 from sidecar.health.learn import learn
-from sidecar.health.model import Ailment, Nic, Presence
+from sidecar.health.model import Nic, Presence
 from sidecar.health.past import Past, Symptom
 from sidecar.health.symptoms import Sign, Subject
 from sidecar.health.use import Role, Use, holders, use_by
@@ -49,8 +49,8 @@ class Ledger:
         for nic in nics:
             name = nic.identity.device
             use = Use(Role.UNKNOWN) if listing.pods is None else use_by(held.get(name, []))
-            accepted = _accepted(name, settings)
             past = self._past_of(nic, name in listed)
+            accepted = accepted_for(past, settings)
             learn(past, nic, use, accepted, settings.health, now)
             subject = Subject(nic, past, use, name in listed)
             signs = symptoms.signs(subject, others, settings, now)
@@ -90,15 +90,6 @@ class Ledger:
             if is_renamed or is_replaced:
                 del self.pasts[name]
                 return
-
-
-def _accepted(device: str, settings: Settings) -> set[Ailment]:
-    node = settings.node_name or ""
-    return {
-        Ailment(one.problem)
-        for one in settings.health.accepted
-        if fnmatchcase(node, one.node) and fnmatchcase(device, one.device)
-    }
 
 
 def _symptom(old: Symptom | None, sign: Sign, now: datetime) -> Symptom:

@@ -18,6 +18,7 @@ _LOOKED_FOR = timedelta(hours=6)
 _MUCH_LOSS = 100
 _STEADY_SLOTS = SLOTS // 3
 _USERSPACE_DRIVERS = ("vfio-pci", "uio_pci_generic", "igb_uio")  # a card of theirs has no link
+_LAST_SEEN = ", when last in sight"
 
 Speeds = dict[tuple[str, str], Counter[float]]  # of the ports that are up, by model and medium
 
@@ -47,7 +48,7 @@ def speeds(nics: Iterable[Nic]) -> Speeds:
 
 
 def signs(one: Subject, others: Speeds, settings: Settings, now: datetime) -> dict[Ailment, Sign]:
-    if missing := _missing(one, settings, now):
+    if missing := _missing(one, settings, now) or _still_missing(one, now):
         return {Ailment.MISSING: missing}
     limits = settings.health
     found = {
@@ -57,11 +58,52 @@ def signs(one: Subject, others: Speeds, settings: Settings, now: datetime) -> di
         Ailment.FLAPPING: (_flapping(one, settings), 0.0),
         Ailment.ERRORS: (_errors(one, settings), 0.0),
     }
-    return {
+    return _when_last_in_sight(one, settings, now) | {
         ailment: Sign(cause, wait)
         for ailment, (causes, wait) in found.items()
         if (cause := "; ".join(causes))
     }
+
+
+def _standing(past: Past, now: datetime) -> dict[Ailment, Sign]:
+    """The symptoms that had become problems, as they were."""
+    return {
+        ailment: Sign(old.cause, (old.counts_from - old.since).total_seconds())
+        for ailment, old in past.symptoms.items()
+        if now >= old.counts_from
+    }
+
+
+def _still_missing(one: Subject, now: datetime) -> Sign | None:
+    """That the pods or the bus cannot be read does not bring a device back."""
+    nic, past, use, _ = one
+    is_bus_unknown = past.model is not None and nic.on_bus is Presence.UNKNOWN
+    is_away = _lacks_link(nic, past) or _lacks_rdma(nic, past)
+    if is_bus_unknown or (use.role is Role.UNKNOWN and is_away and nic.namespace is None):
+        return _standing(past, now).get(Ailment.MISSING)
+    return None
+
+
+def _when_last_in_sight(one: Subject, settings: Settings, now: datetime) -> dict[Ailment, Sign]:
+    """A port is not mended by going into a pod where we may not look."""
+    window = timedelta(seconds=settings.health.window_seconds)
+    in_sight = {port.key for port in one.nic.ports}
+    unseen = (known for key, known in one.past.ports.items() if key not in in_sight)
+    if one.use.role is Role.FREE or not any(now - known.read_at < window for known in unseen):
+        return {}
+    return {
+        ailment: sign._replace(cause=sign.cause.removesuffix(_LAST_SEEN) + _LAST_SEEN)
+        for ailment, sign in _standing(one.past, now).items()
+        if ailment not in (Ailment.MISSING, Ailment.PCIE_DEGRADED)
+    }
+
+
+def _lacks_link(nic: Nic, past: Past) -> bool:
+    return nic.link is Presence.AWAY and (past.has_link or nic.identity.interface is not None)
+
+
+def _lacks_rdma(nic: Nic, past: Past) -> bool:
+    return nic.rdma is Presence.AWAY and (past.has_rdma or nic.identity.rdma_device is not None)
 
 
 def _missing(one: Subject, settings: Settings, now: datetime) -> Sign | None:
@@ -74,19 +116,19 @@ def _missing(one: Subject, settings: Settings, now: datetime) -> Sign | None:
         return None
     if nic.pci and nic.pci.driver in _USERSPACE_DRIVERS:
         return None
-    lacks_rdma = nic.rdma is Presence.AWAY and (past.has_rdma or nic.identity.rdma_device)
+    unbound = ", and no kernel driver is bound to it" if nic.pci and not nic.pci.driver else ""
     if use.role is not Role.FREE:
-        if use.is_held and lacks_rdma and nic.pci and nic.is_rdma_shared:
-            return Sign("its RDMA device has gone", settle)
+        if use.is_held and _lacks_rdma(nic, past) and nic.pci and nic.is_rdma_shared:
+            return Sign(f"its RDMA device has gone{unbound}", settle)
         return None
     is_due_back = past.held_at is not None and now - past.held_at < _LOOKED_FOR
     if not (is_card or is_listed or is_due_back):
         return None
     when = "has not come back from its last pod" if past.held_at else "is not on the host"
-    if nic.link is Presence.AWAY and (past.has_link or nic.identity.interface):
-        return Sign(f"its link {when}", settings.missing_grace_seconds)
-    if lacks_rdma:
-        return Sign(f"its RDMA device {when}", settings.missing_grace_seconds)
+    if _lacks_link(nic, past):
+        return Sign(f"its link {when}{unbound}", settings.missing_grace_seconds)
+    if _lacks_rdma(nic, past):
+        return Sign(f"its RDMA device {when}{unbound}", settings.missing_grace_seconds)
     return None
 
 

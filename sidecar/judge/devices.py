@@ -15,7 +15,12 @@ def problems_of(facts: Facts) -> list[DeviceFinding]:
     held = holders(facts.pods or ()) if ailing else {}
     found = [
         DeviceFinding(
-            one.device, ailment, symptom.since, symptom.cause, tuple(held.get(one.device, ()))
+            one.device,
+            ailment,
+            symptom.since,
+            symptom.cause,
+            tuple(held.get(one.device, ())),
+            knows_holders=facts.pods is not None,
         )
         for one in ailing
         for ailment, symptom in one.symptoms.items()

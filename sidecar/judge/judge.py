@@ -38,6 +38,7 @@ def judge(facts: Facts) -> Verdict:
     verdict.waits.sort(key=lambda finding: finding.since)
     verdict.problems.sort(key=lambda finding: finding.since)
     verdict.devices_checked = None if facts.checkups is None else len(facts.checkups)
+    verdict.devices_unseen = sum(one.is_unseen for one in facts.checkups or ())
     verdict.device_problems = devices.problems_of(facts)
     return verdict
 

@@ -42,10 +42,13 @@ class DeviceFinding(Struct, frozen=True):
     since: datetime
     cause: str
     holders: tuple[NodePod, ...]
+    knows_holders: bool = True
 
     @property
-    def pods(self) -> str:
-        return ", ".join(pod.name for pod in self.holders)
+    def held(self) -> str:
+        if self.holders:
+            return "held by " + ", ".join(pod.name for pod in self.holders)
+        return "not held" if self.knows_holders else "holder not known"
 
     def age(self, now: datetime) -> float:
         return max(0.0, (now - self.since).total_seconds())
@@ -58,6 +61,7 @@ class Verdict(Struct):
     missed: list[Finding] = []  # pods that started without a device, even if they have it now
     lost: list[Finding] = []  # pods that were seen to have a device, and lack it now
     devices_checked: int | None = None  # None while they cannot be read
+    devices_unseen: int = 0  # those of them with no link or port in sight
     device_problems: list[DeviceFinding] = []  # the oldest first
     setups: dict[str, float] = {}  # seconds, by the name of a pod that holds a device
     claims_prepared: int = 0

@@ -31,8 +31,7 @@ def warnings(verdict: Verdict, driver: str) -> Iterator[PodWarning]:
         message = (
             f"The pod's {driver} device {one.device} has a problem ({one.ailment}): {one.cause}."
         )
+        topic = f"{one.device} {one.ailment} {one.since.timestamp()}"
         for pod in one.holders:
             if not pod.is_ending:
-                yield PodWarning(
-                    pod.name, pod.uid, UNHEALTHY, f"{one.device} {one.ailment}", message
-                )
+                yield PodWarning(pod.name, pod.uid, UNHEALTHY, topic, message)

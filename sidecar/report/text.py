@@ -118,3 +118,10 @@ def _pods(title: str, notes: Sequence[PodNote], total: int, width: int) -> Itera
     for note in notes[:_SHOWN]:
         yield clip(f"  {note.pod}", width - 14) + f"  after {duration(note.seconds)}"
         yield from wrapped(note.detail, width)
+
+
+def unseen_devices(count: int) -> str:
+    return (
+        f"Of {count} of them no link or port is in sight, so a fault there would be missed. "
+        "To see into pods takes a capability: see docs/devices.md."
+    )

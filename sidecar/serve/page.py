@@ -1,4 +1,4 @@
-"""The page at `/`: the problems, the devices, each source's state, and the summary that `report` prints."""
+"""The page at `/`: the problems, the devices, each source's state, and `report`'s summary."""
 
 import time
 from collections.abc import Sequence
@@ -55,6 +55,8 @@ def _problems(verdict: Verdict, now: datetime) -> str:
         parts.append('<p class="off">Not known: the devices cannot be read.')
     elif verdict.devices_checked:
         parts.append(f'<p class="up">No device has a problem; {verdict.devices_checked} checked.')
+    if verdict.devices_unseen:
+        parts.append(f'<p class="off">{text.unseen_devices(verdict.devices_unseen)}')
     return "".join(parts)
 
 
@@ -67,9 +69,10 @@ def _problem(one: Finding, now: datetime) -> str:
 
 
 def _bad_device(one: DeviceFinding, now: datetime) -> str:
+    holders = one.held.removeprefix("held by ")
     return (
         f'<tr><td>{_safe(one.device)}<td class="down">{one.ailment}'
-        f"<td>{text.duration(one.age(now))}<td>{_safe(one.pods)}<td>{_safe(one.cause)}"
+        f"<td>{text.duration(one.age(now))}<td>{_safe(holders)}<td>{_safe(one.cause)}"
     )
 
 
@@ -101,6 +104,8 @@ def _device(one: Checkup, holders: Sequence[NodePod] | None, ailments: list[str]
         link += ", in a pod" if one.is_in_pod else ", on the host"
     rdma = "<br>".join(_port(port) for port in one.ports if port.key != LINK)
     problems = f'<td class="down">{", ".join(ailments)}' if ailments else '<td class="up">none'
+    if one.accepted:
+        problems += _faint(f" (accepted: {', '.join(sorted(one.accepted))})")
     return (
         f"<tr><td>{_safe(one.device)}<td>{held or _faint(nobody)}"
         f"<td>{link or _faint('none in sight')}<td>{rdma or _faint('none in sight')}{problems}"

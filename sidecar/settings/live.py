@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from sidecar.errors import UserError
+from sidecar.logs import changes
 from sidecar.settings import load
 from sidecar.settings.model import NEED_RESTART, Settings
 
@@ -43,11 +44,12 @@ class LiveSettings:
     def reload(self) -> bool:
         """Whether new settings came into force. The content tells: a ConfigMap swaps symlinks."""
         before = self.current
-        if not self._read(starting=False):
-            log.error("%s; the last good settings stay in force", self.error)
+        old_error = self.error
+        if not self._read(starting=False) and self.error != old_error:
+            changes.error("%s; the last good settings stay in force", self.error)
         if self.current == before:
             return False
-        log.info("settings %s are in force", self.active)
+        changes.info("settings %s are in force", self.active)
         return True
 
     def _read(self, starting: bool) -> bool:

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import yaml
 
 from sidecar.errors import UserError
-from sidecar.settings.model import Settings
+from sidecar.settings.model import Problem, Settings
 
 MAX_BYTES = 1 << 20  # a ConfigMap holds no more
 MAX_NODES = 20_000  # aliases can make a small file stand for a huge one
@@ -104,7 +104,12 @@ def _explain(error: msgspec.ValidationError) -> tuple[str, str]:
     problem, _, place = str(error).partition(" - at ")
     key = place.rpartition("$")[2].strip(".`").replace("[...]", ".*")
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        return f"{key}.{unknown[1]}".lstrip("."), "unknown key"
+        section, _, rest = unknown[1].partition(".")
+        is_dotted = rest and not key and section in Settings.__struct_fields__
+        hint = f"; write `{rest}` indented under `{section}`" if is_dotted else ""
+        return f"{key}.{unknown[1]}".lstrip("."), f"unknown key{hint}"
+    if problem.startswith("Invalid enum value"):
+        problem += f"; expected one of {', '.join(get_args(Problem))}"
     return key, problem[0].lower() + problem[1:]
 
 

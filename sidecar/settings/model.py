@@ -122,9 +122,12 @@ class Rdma(_Section, frozen=True):
         _check_exclude(self.exclude)
 
 
+Problem = Literal["missing", "down", "slow", "pcie_degraded", "flapping", "errors"]
+
+
 class Accepted(_Section, frozen=True):
     device: Name
-    problem: Literal["missing", "down", "slow", "pcie_degraded", "flapping", "errors"]
+    problem: Problem
     node: Name = "*"
 
 

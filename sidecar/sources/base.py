@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from sidecar.errors import UserError
+from sidecar.logs import changes
 from sidecar.metrics.families import Family
 from sidecar.settings.live import LiveSettings
 from sidecar.settings.model import Settings
@@ -85,7 +86,7 @@ class Source(ABC, Generic[T]):
 
     def fail(self, message: str) -> None:
         if message != self.error:
-            log.warning("source %s is down: %s", self.name, message)
+            (log if self.error else changes).warning("source %s is down: %s", self.name, message)
         self.snapshot, self.error = None, message
         self._changed()
 
@@ -117,7 +118,7 @@ class Source(ABC, Generic[T]):
 
     def _succeed(self, snapshot: T) -> None:
         if self.error:
-            log.info("source %s is up", self.name)
+            changes.info("source %s is up", self.name)
         now = time.monotonic()
         self.duration, self._due = now - self._began, now + self.patience()
         self.snapshot, self.error, self.wedged = snapshot, None, False

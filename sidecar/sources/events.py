@@ -22,6 +22,7 @@ from sidecar.checkpoint import file
 from sidecar.checkpoint.keeper import Keeper
 from sidecar.errors import UserError
 from sidecar.judge.facts import Log
+from sidecar.logs import changes
 from sidecar.metrics import catalog, events
 from sidecar.metrics.families import Family, single
 from sidecar.pipeline.corrections import Corrections
@@ -138,7 +139,7 @@ class EventsSource(Source[bool]):
     def _settle(self, asked: int | None) -> None:
         """`asked` is the latest request from before the log was read, if it is read to its end."""
         for note in self._tailing.logs.take_missed():
-            log.warning("pod %s started without its network: %s", note.pod, note.detail)
+            changes.warning("pod %s started without its network: %s", note.pod, note.detail)
         if asked is not None and self._requests.are_open_up_to(asked):
             self._publish(asked)
         elif self.keeper.is_due:

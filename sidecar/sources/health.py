@@ -10,6 +10,7 @@ from functools import partial
 
 from sidecar.checkpoint import devices as saved
 from sidecar.checkpoint.keeper import Keeper
+from sidecar.health.accepted import accepted_for
 from sidecar.health.checkup import Checkup
 from sidecar.health.ledger import Ledger, Listing
 from sidecar.health.model import Nic
@@ -68,8 +69,8 @@ class HealthSource(Poller[Sequence[Checkup]]):
         self._devices.remember(self._ledger.identities(of_driver=True))
         self._save()
         pasts = self._ledger.pasts
-        kept = (nic for nic in found if nic.identity.device in pasts)
-        return [Checkup.of(nic, pasts[nic.identity.device]) for nic in kept]
+        kept = ((nic, past) for nic in found if (past := pasts.get(nic.identity.device)))
+        return [Checkup.of(nic, past, accepted_for(past, self.settings)) for nic, past in kept]
 
     def _read_nics(self, listing: Listing) -> list[Nic]:
         links, ethtool, rdma = self._kernel

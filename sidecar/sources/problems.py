@@ -4,7 +4,6 @@ It has no thread. The main thread calls `review` every few seconds, so that prob
 reach their pods when nobody scrapes; a scrape calls it too. A lock keeps the two apart.
 """
 
-import logging
 import threading
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -15,6 +14,7 @@ from sidecar.judge.judge import judge
 from sidecar.judge.verdict import Finding, Trouble, Verdict
 from sidecar.judge.waiting import IN_PROGRESS
 from sidecar.judge.warnings import warnings
+from sidecar.logs import changes
 from sidecar.pipeline.corrections import Corrections
 from sidecar.settings.live import LiveSettings
 from sidecar.sources.details import DetailsSource, Wanted
@@ -22,8 +22,6 @@ from sidecar.sources.devices import Devices
 from sidecar.sources.events import EventsSource
 from sidecar.sources.health import HealthSource
 from sidecar.sources.kernel import LinksSource, SocketsSource
-
-log = logging.getLogger(__name__)
 
 # For this long a pod that has left the API, or has stopped waiting, may still show in the log.
 _REMEMBERED = timedelta(minutes=10)
@@ -107,9 +105,9 @@ class Problems:
 
     def _tell_of_driver(self, verdict: Verdict) -> None:
         if verdict.driver_up is False and self._driver_was_up is not False:
-            log.warning("the driver is down: %s", verdict.driver_evidence)
+            changes.warning("the driver is down: %s", verdict.driver_evidence)
         elif verdict.driver_up and self._driver_was_up is False:
-            log.info("the driver is up")
+            changes.info("the driver is up")
         self._driver_was_up = verdict.driver_up
 
     def _tell_of_pods(self, verdict: Verdict) -> None:
@@ -117,10 +115,12 @@ class Problems:
         waits = [one for one in verdict.problems if one.trouble is Trouble.WAITING]
         for wait in waits:
             if _key(wait) not in self._told:
-                log.warning("pod %s waits for its network (%s): %s", *_key(wait), wait.cause)
+                changes.warning("pod %s waits for its network (%s): %s", *_key(wait), wait.cause)
         for loss in verdict.lost:
             if _key(loss) not in self._told:
-                log.warning("pod %s has lost %s: %s", loss.pod, ", ".join(loss.devices), loss.cause)
+                changes.warning(
+                    "pod %s has lost %s: %s", loss.pod, ", ".join(loss.devices), loss.cause
+                )
         self._told = {_key(one) for one in waits + verdict.lost}
 
     def _tell_of_devices(self, verdict: Verdict) -> None:
@@ -129,11 +129,20 @@ class Problems:
         present = {(one.device, one.ailment.value): one for one in verdict.device_problems}
         for key, one in present.items():
             if key not in self._told_of_devices:
-                held = f"held by {one.pods}" if one.holders else "not held"
-                log.warning("device %s has a problem (%s), %s: %s", *key, held, one.cause)
+                changes.warning("device %s has a problem (%s), %s: %s", *key, one.held, one.cause)
         for key in self._told_of_devices - present.keys():
-            log.info("device %s no longer has its problem (%s)", *key)
+            changes.info("device %s %s (%s)", key[0], self._why_ended(*key), key[1])
         self._told_of_devices = set(present)
+
+    def _why_ended(self, device: str, problem: str) -> str:
+        checkup = next((one for one in self._health.snapshot or () if one.device == device), None)
+        if checkup is None:
+            return "is forgotten, with its problem"
+        if problem in checkup.accepted:
+            return "has had its problem accepted"
+        if checkup.is_unseen:
+            return "is out of sight, and may still have its problem"
+        return "no longer has its problem"
 
     def _ask_api(self, facts: Facts, verdict: Verdict) -> None:
         if self._details:

@@ -11,12 +11,13 @@ from tests.support.programs import free_port, need, running, until
 
 
 @contextmanager
-def prometheus(folder, jobs, rules=()):
+def prometheus(folder, jobs, rules=(), **more):
     """Gives a function from PromQL to a list of labels and values."""
     need("prometheus")
     folder.mkdir(exist_ok=True)
     often = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config = {"global": often, "scrape_configs": jobs, "rule_files": list(map(str, rules))}
+    config |= more
     (folder / "prometheus.yaml").write_text(yaml.safe_dump(config))
     address = f"127.0.0.1:{free_port()}"
 

@@ -23,7 +23,7 @@ FAILURES = {
 }
 
 
-def series(name: str, **labels: str) -> str:
+def series(name: str, /, **labels: str) -> str:
     """Name a series as the text format does, with labels in alphabetical order."""
     pairs = ",".join(f'{key}="{value}"' for key, value in sorted(labels.items()))
     return f"{name}{{{pairs}}}" if pairs else name

@@ -1,24 +1,4 @@
-# For a driver that writes JSON events to /var/log/dranet/events.jsonl.
+# Renders a patch for `kubectl patch`. List any further components here.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [../base]
-patches:
-  - patch: |
-      apiVersion: apps/v1
-      kind: DaemonSet
-      metadata:
-        name: dranet
-        namespace: kube-system
-      spec:
-        template:
-          spec:
-            containers:
-              - name: dranet
-                volumeMounts:
-                  - {name: sidecar-events, mountPath: /var/log/dranet}
-              - name: sidecar
-                volumeMounts:
-                  - {name: sidecar-events, mountPath: /var/log/dranet, readOnly: true}
-            volumes:
-              - name: sidecar-events
-                emptyDir: {}
+resources: [patch]

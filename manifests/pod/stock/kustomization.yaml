@@ -1,37 +1,4 @@
-# For an unmodified DraNet: read its container log, and no other pod's.
+# Renders a patch for `kubectl patch`. List any further components here.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
-resources: [../base]
-patches:
-  - patch: |
-      apiVersion: apps/v1
-      kind: DaemonSet
-      metadata:
-        name: dranet
-        namespace: kube-system
-      spec:
-        template:
-          spec:
-            containers:
-              - name: dranet
-              - name: sidecar
-                env:
-                  - name: POD_NAMESPACE
-                    valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
-                  - name: POD_NAME
-                    valueFrom: {fieldRef: {fieldPath: metadata.name}}
-                  - name: POD_UID
-                    valueFrom: {fieldRef: {fieldPath: metadata.uid}}
-                volumeMounts:
-                  - name: sidecar-pod-logs
-                    mountPath: /var/log/pod
-                    subPathExpr: $(POD_NAMESPACE)_$(POD_NAME)_$(POD_UID)
-                    readOnly: true
-            volumes:
-              - name: sidecar-pod-logs
-                hostPath: {path: /var/log/pods}
-  - target: {kind: DaemonSet}
-    patch: |
-      - op: add
-        path: /spec/template/spec/containers/1/args/-
-        value: --events=/var/log/pod/dranet/*.log
+resources: [patch]

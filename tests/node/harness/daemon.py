@@ -6,16 +6,23 @@ from tests.node.harness.deploy import add_sidecar
 from tests.node.harness.waiting import eventually
 from tests.support.manifests import driver_pod, render
 
+BOTH = ("dranet", "sidecar")
+
 
 class Daemon:
-    def __init__(self, cluster, machine, driver):
+    def __init__(
+        self, cluster, machine, driver, namespace="kube-system", name="dranet", containers=BOTH
+    ):
+        self.namespace = namespace
+        self._name = name
+        self._containers = containers
         self._cluster = cluster
         self._machine = machine
         self.driver = driver
 
     def pod(self):
         """Fails while a rollout is under way."""
-        return driver_pod(self._cluster, ["dranet", "sidecar"])
+        return driver_pod(self._cluster, list(self._containers), self.namespace, self._name)
 
     def running(self, container):
         """The container's id, or None."""
@@ -26,7 +33,7 @@ class Daemon:
 
     def kubectl(self, verb, container, *arguments):
         name = self.pod()["metadata"]["name"]
-        where = ("-n", "kube-system", name, "-c", container)
+        where = ("-n", self.namespace, name, "-c", container)
         return self._cluster.try_kubectl(verb, *where, *arguments)
 
     def wait_until_serving(self):
@@ -83,12 +90,14 @@ class Daemon:
     def _replaced(self):
         old = self.pod()["metadata"]["uid"]
         yield
-        eventually(lambda: self.pod()["metadata"]["uid"] != old and self.running("sidecar"))
+        eventually(
+            lambda: self.pod()["metadata"]["uid"] != old and self.running(self._containers[-1])
+        )
 
     def roll_out(self, how="restart"):
         """A new pod, with no checkpoint and an empty log."""
         with self._replaced():
-            self._cluster.kubectl("rollout", how, "daemonset/dranet", "-n", "kube-system")
+            self._cluster.kubectl("rollout", how, f"daemonset/{self._name}", "-n", self.namespace)
 
     @contextmanager
     def following_pods(self, scratch):

@@ -16,7 +16,7 @@ SERVER_NAME = "dranet-sidecar.kube-system.svc"
 
 def deploy(cluster, machine, driver):
     digests = [machine.load_image(archive) for archive in (driver.archive, IMAGES / "sidecar.tar")]
-    _issue_certificate(cluster)
+    issue_certificate(cluster)
     # There is no Prometheus Operator here: monitoring.py does its part.
     objects = yaml.safe_load_all(render("base"))
     cluster.apply(*(o for o in objects if not o["apiVersion"].startswith("monitoring.")))
@@ -35,16 +35,16 @@ def add_sidecar(cluster, rendered, **annotations):
     patch_driver(cluster, json.dumps(patch))
 
 
-def secret(cluster, name, key):
+def secret(cluster, name, key, namespace="kube-system"):
     def read():
-        return cluster.get("secret", name, "-n", "kube-system").get("data", {}).get(key)
+        return cluster.get("secret", name, "-n", namespace).get("data", {}).get(key)
 
     return base64.b64decode(eventually(read)).decode()
 
 
-def _issue_certificate(cluster):
+def issue_certificate(cluster, namespace="kube-system"):
     name = "dranet-sidecar-tls"
-    if cluster.kubectl("get", "secret", name, "-n", "kube-system", "--ignore-not-found"):
+    if cluster.kubectl("get", "secret", name, "-n", namespace, "--ignore-not-found"):
         return
     authority = trustme.CA()
     issued = authority.issue_cert(SERVER_NAME)
@@ -54,5 +54,5 @@ def _issue_certificate(cluster):
         "tls.key": issued.private_key_pem,
     }
     made = thing("v1", "Secret", name, stringData={k: v.bytes().decode() for k, v in files.items()})
-    made["metadata"]["namespace"] = "kube-system"
+    made["metadata"]["namespace"] = namespace
     cluster.apply(made)

@@ -1,9 +1,11 @@
 """Every check of the sidecar. The stories' own assertions only prove that a fault was staged."""
 
+import json
 import time
 
 from tests.node.harness.pods import NAMESPACE
 from tests.node.harness.waiting import eventually
+from tests.support.metrics import fetch
 
 MISSED = "pod_attach_missed_total"
 SETUP = "pod_network_setup_duration_seconds"
@@ -101,6 +103,16 @@ class Expect:
         if pod:
             labels += f',namespace="{NAMESPACE}",pod="{pod.name}",reason=~"{reason}"'
         eventually(lambda: self._query(f"ALERTS{{{labels}}}"))
+
+    def next_command(self, name):
+        """What the text of an alert that fires says to run."""
+
+        def command():
+            alerts = json.loads(fetch(f"{self._query.url}/api/v1/alerts"))["data"]["alerts"]
+            texts = [one["annotations"] for one in alerts if one["labels"]["alertname"] == name]
+            return texts and texts[0]["description"].removeprefix("Next: ")
+
+        return eventually(command)
 
     def no_alert(self, name, pod=None):
         labels = f'alertname="{name}"' + (f',pod="{pod.name}"' if pod else "")

@@ -1,6 +1,8 @@
-"""Prometheus, set up as the Prometheus Operator would from our ServiceMonitor and rules."""
+"""Prometheus, set up from our ServiceMonitor as the Operator would, or as the chart says."""
 
 from contextlib import contextmanager
+
+import yaml
 
 from tests.node.harness.deploy import secret
 from tests.support.manifests import find, render, write_rules
@@ -53,4 +55,23 @@ def monitoring(cluster, folder):
         "scrape_interval": "3s",
     }
     with prometheus(folder, [job], [write_rules(folder)]) as query:
+        yield query
+
+
+@contextmanager
+def plain_monitoring(cluster, folder, namespace, name):
+    """With the four files that docs/scraping.md names."""
+    files = cluster.get("configmap", f"{name}-prometheus", "-n", namespace)["data"]
+    files["token"] = secret(cluster, f"{name}-scraper", "token", namespace)
+    files["ca.crt"] = secret(cluster, f"{name}-tls", "ca.crt", namespace)
+    config = yaml.safe_load(files["scrape.yaml"])
+    for job in config["scrape_configs"]:
+        job["kubernetes_sd_configs"][0]["kubeconfig_file"] = str(cluster.kubeconfig)
+        job["scrape_interval"] = "3s"
+    files["scrape.yaml"] = yaml.safe_dump(config)
+    (folder / "dranet").mkdir(parents=True)
+    for file, text in files.items():
+        (folder / "dranet" / file).write_text(text)
+    scrapes = ["dranet/scrape.yaml"]
+    with prometheus(folder, [], ["dranet/rules.yaml"], scrape_config_files=scrapes) as query:
         yield query

@@ -13,19 +13,20 @@ PORT = 9178
 
 
 class Sidecar:
-    def __init__(self, cluster, daemon):
+    def __init__(self, cluster, daemon, name="dranet-sidecar", server_name=SERVER_NAME):
         self._daemon = daemon
-        self._token = secret(cluster, "dranet-sidecar-scraper", "token")
-        authority = secret(cluster, "dranet-sidecar-tls", "ca.crt")
+        self._server_name = server_name
+        self._token = secret(cluster, f"{name}-scraper", "token", daemon.namespace)
+        authority = secret(cluster, f"{name}-tls", "ca.crt", daemon.namespace)
         self._tls = ssl.create_default_context(cadata=authority)
 
     def _get(self, path):
         # The certificate is for the Service's name, which nothing here resolves.
         with (
             socket.create_connection((ADDRESS, PORT), timeout=30) as plain,
-            self._tls.wrap_socket(plain, server_hostname=SERVER_NAME) as secured,
+            self._tls.wrap_socket(plain, server_hostname=self._server_name) as secured,
         ):
-            connection = http.client.HTTPConnection(SERVER_NAME, PORT)
+            connection = http.client.HTTPConnection(self._server_name, PORT)
             connection.sock = secured
             connection.request("GET", path, headers={"Authorization": f"Bearer {self._token}"})
             response = connection.getresponse()

@@ -1,14 +1,13 @@
-# As follow-pods, and also read RDMA devices in pods, where RDMA is in exclusive mode.
+# As follow-pods, and also enter pods: for ethtool, and for RDMA in its exclusive mode.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 components: [../follow-pods]
 patches:
-  - patch: |
+  - target: {kind: DaemonSet}
+    patch: |
       apiVersion: apps/v1
       kind: DaemonSet
-      metadata:
-        name: dranet
-        namespace: kube-system
+      metadata: {name: any}
       spec:
         template:
           spec:

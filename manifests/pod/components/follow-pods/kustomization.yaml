@@ -2,12 +2,11 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-  - patch: |
+  - target: {kind: DaemonSet}
+    patch: |
       apiVersion: apps/v1
       kind: DaemonSet
-      metadata:
-        name: dranet
-        namespace: kube-system
+      metadata: {name: any}
       spec:
         template:
           spec:

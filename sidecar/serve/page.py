@@ -20,7 +20,7 @@ _STYLE = """
 :root { color-scheme: light dark }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; width: 100%; margin-bottom: 1rem }
-td { vertical-align: top } td:first-child { white-space: nowrap }
+td { vertical-align: top } td:not(:last-child) { white-space: nowrap }
 th, td { text-align: left; padding: .3rem 1rem .3rem 0; border-bottom: 1px solid #8884 }
 pre, .note { background: #8881; padding: 1rem; overflow-x: auto }
 .up { color: #18863b } .down { color: #d1242f; font-weight: 600 } .off, small { color: #888 }
@@ -61,10 +61,10 @@ def _problems(verdict: Verdict, now: datetime) -> str:
 
 
 def _problem(one: Finding, now: datetime) -> str:
-    held = ", ".join(one.devices or one.claims)
+    held = "<br>".join(map(_safe, one.devices or one.claims))
     return (
         f'<tr><td>{_safe(one.pod)}<td class="down">{one.trouble}<td>{text.duration(one.age(now))}'
-        f"<td>{_safe(held)}<td><b>{_safe(one.reason)}</b>: {_safe(one.cause)}"
+        f"<td>{held}<td><b>{_safe(one.reason)}</b>: {_safe(one.cause)}"
     )
 
 

@@ -64,6 +64,12 @@ def test_the_chart_takes_the_drivers_namespace_nodes_and_account(api):
         (subject,) = find(rendered, "ClusterRoleBinding", "net-dranet-sidecar")["subjects"]
         assert subject["name"] == "fabric" and "kind: DaemonSet" not in rendered
 
+        for values in ({"form": "sidecar"}, {"driver": {"namespace": "watch"}}):
+            with pytest.raises(AssertionError, match="the driver is in net, not in watch"):
+                dry_run(api, **values)
+        narrowed = find(dry_run(api, nodeSelector={"zone": "a"}), "DaemonSet")["spec"]["template"]
+        assert narrowed["spec"]["nodeSelector"] == {"has-driver": "yes", "zone": "a"}
+
         api.apply(*driver_in("tenant", "impostor"))
         with pytest.raises(AssertionError, match="net, tenant each have a driver"):
             dry_run(api)
@@ -98,7 +104,7 @@ def test_a_generated_certificate_is_kept_until_its_name_changes(api):
 
     try:
         first = upgrade()
-        assert upgrade(port=9179) == first != upgrade(tls={"serverName": "other.example"})
+        assert upgrade(port=9180) == first != upgrade(tls={"serverName": "other.example"})
     finally:
         helm(api, "uninstall", "dranet-sidecar", "-n", "watch")
     ssl.create_default_context(cadata=base64.b64decode(first["ca.crt"]).decode())
@@ -128,6 +134,7 @@ def test_cert_manager_and_a_secret_of_ones_own(api):
         ({"tls": {"source": "secret"}}, "set tls.secretName"),
         ({"tls": {"secretName": "mine"}}, "set tls.source"),
         ({"form": "sidecar", "tls": {"source": "secret", "secretName": "x"}}, "dranet-sidecar-tls"),
+        ({"port": 9178}, "port"),  # the scheduler would keep a driver with a sidecar off the node
         ({"monitoring": {"interval": "5m"}}, "interval"),
     ],
 )
@@ -204,6 +211,27 @@ def test_the_operators_objects_get_the_labels_that_prometheus_selects_by(api):
     assert endpoints == json.loads(theirs.replace("kube-system", "watch"))
 
 
+def test_a_tag_of_digits_is_kept_whole(api):
+    flags = (IMAGE, "-f", "-")
+    rendered = helm(api, "template", CHART, *flags, input="image: {tag: 20270104}").stdout
+    assert '"registry.example/sidecar:20270104"' in rendered
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("stok", "no component stok"),
+        ("stock", "give image="),
+        ("follow-pods image=x", "must come after"),
+        ("stock json image=x", "only one"),
+    ],
+)
+def test_the_post_renderer_refuses_what_would_stall_the_driver(arguments, words):
+    need("kubectl")
+    refusal = sh(MANIFESTS / "post-renderer/render", *arguments.split(), input=DRIVER, check=False)
+    assert (refusal.returncode, refusal.stdout) == (2, "") and words in refusal.stderr
+
+
 def test_the_post_renderer_adds_the_sidecar_and_the_flag_and_upgrades_go_on(api, tmp_path):
     (tmp_path / "templates").mkdir()
     (tmp_path / "Chart.yaml").write_text("{apiVersion: v2, name: driver, version: 1.0.0}")
@@ -233,8 +261,15 @@ def test_the_post_renderer_adds_the_sidecar_and_the_flag_and_upgrades_go_on(api,
             driver, sidecar = upgrade(level, "stock", "verbose", "image=registry.example/sidecar:2")
             assert driver["args"] == [f"--v={level}", "--vmodule=nonblockinggrpcserver=6"]
             assert sidecar["image"] == "registry.example/sidecar:2"
-        refusal = sh(MANIFESTS / "post-renderer/render", "stok", input="", check=False)
-        assert refusal.returncode == 2 and "no component stok" in refusal.stderr
         assert [one["args"] for one in upgrade(4)] == [["--v=4"]]
+
+        # The way back from `kubectl patch`, as docs/dranet.md gives it.
+        flag = [{"op": "add", "path": "/spec/template/spec/containers/0/args/-", "value": "--x"}]
+        api.kubectl("patch", "ds/rails", "-n", "net", "--type=json", "-p", json.dumps(flag))
+        with pytest.raises(AssertionError, match="conflict"):
+            upgrade(4)
+        helm(api, "upgrade", "rails", tmp_path, "-n", "net", "--set=v=4", "--force-conflicts")
+        for level in (4, 5):
+            assert [len(one["args"]) for one in upgrade(level, "verbose")] == [2]
     finally:
         helm(api, "uninstall", "rails", "-n", "net")

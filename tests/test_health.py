@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidecar.checkpoint import devices as saved
+from sidecar.devices.model import Identity
 from sidecar.health.ledger import Ledger
 from sidecar.health.model import Ailment, PcieLink, Presence
 from sidecar.judge.warnings import warnings
@@ -51,6 +52,27 @@ FAULTS = {
         lambda: Ward().add("a", kind="vf").wait().hold().remove(),
         "missing",
         "PCI bus",
+    ),
+    "card_leaves_long_after_the_driver": (
+        lambda: seen().change(is_driver_up=False).wait(1000).remove(),
+        "missing",
+        "PCI bus",
+    ),
+    "pod_ends_during_an_outage_and_keeps_its_link": (
+        lambda: (
+            (Ward().add("a", kind="virtual").hold().wait().remove().unlist().wait())
+            .change(is_api_up=False)
+            .wait()
+            .release()
+            .change(is_api_up=True)
+        ),
+        "missing",
+        "not come back",
+    ),
+    "infiniband_flaps_while_its_pod_waits": (
+        lambda: flaps(Ward().port(follows_link=False).hold(is_running=False).wait()),
+        "flapping",
+        "3 times",
     ),
     "card_loses_its_link": (lambda: seen().set(**UNSEEN).unlist(), "missing", "not on the host"),
     "virtual_link_does_not_return": (
@@ -163,6 +185,17 @@ def test_an_accepted_problem_ends(row):
     swapped_for_a_slower_model=lambda: seen().add("a", model="cx6").speed(200),
     another_model_is_slower=lambda: Ward().add("a", model="cx6").speed(200),
     two_fabrics=lambda: Ward().speed(200, "ab"),
+    two_fabrics_the_other_way=lambda: Ward().speed(200, "cd"),
+    switched_to_infiniband=lambda: seen().port(medium="InfiniBand").speed(200),
+    down_for_a_moment_as_it_goes_into_a_pod=lambda: (
+        seen().port(is_up=False).wait().hold().set(**UNSEEN)
+    ),
+    noise_on_a_port_that_was_never_up=lambda: (
+        Ward().port(is_up=False).wait().rise("symbol_error", 500)
+    ),
+    soft_roce_goes_when_its_link_moves=lambda: (
+        Ward().add("a", kind="virtual").set(rdma=Presence.HERE).wait().set(rdma=Presence.AWAY)
+    ),
     one_is_faster=lambda: Ward().speed(800),
     narrow_slot=lambda: Ward().pci(link=NARROW, best_link=NARROW),
     asleep=lambda: seen().pci(link=None),
@@ -194,6 +227,18 @@ def test_an_outage_of_the_api_mends_nothing(row):
     (after,) = ward.change(is_api_up=False).wait().roll_out().wait().verdict.device_problems
     assert (after.ailment, after.since) == (before.ailment, before.since)
     assert after.held == "holder not known"
+
+
+def test_a_bad_virtual_device_that_is_removed_is_forgotten():
+    ward = flaps(Ward().add("a", kind="virtual").wait())
+    assert ward.problems() == [("a", "flapping")]
+    assert "a" not in ward.remove().unlist().wait().ledger.pasts
+
+
+def test_a_renamed_card_has_its_problem_once():
+    ward = seen().unlist().add("e")
+    ward.set("e", identity=Identity("e", "eth-a", pci_address="0000:0a:00.0")).wait()
+    assert ward.remove("a").remove("e").wait(40).problems() == [("e", "missing")]
 
 
 def test_a_bus_that_cannot_be_read_brings_no_card_back():

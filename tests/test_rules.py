@@ -259,7 +259,8 @@ def test_a_summary_gives_the_cause(alert, series, summary, tmp_path):
     need("promtool")
     test = case(alert, series, True)
     annotations = ALERTS[alert]["annotations"] | {"summary": summary}
-    annotations["description"] = annotations["description"].replace("{{ $labels.node }}", "n")
+    command = annotations["description"].replace("{{ $labels.node }}", "n")
+    annotations["description"] = re.sub("{{ if.*end }}", "node", command)
     labels = {"hook": "H"} if "Hook" in alert else {"source": "pods"}
     labels |= {"node": "n", "severity": "warning"}
     expected = [{"exp_labels": labels, "exp_annotations": annotations}]

@@ -22,7 +22,10 @@ driver:
 # The sidecar's settings, reloaded without a restart. docs/settings.md lists the keys.
 settings: {}
 
-# Where the pods run. They must be on the driver's nodes and no others. Empty: as the driver's do.
+# From here to followPods, the values are for our own pods, and do not reach a sidecar.
+#
+# The pods must run on no node without the driver. nodeSelector adds to the driver's. affinity and
+# tolerations replace the driver's, unless they are empty.
 nodeSelector: {}
 affinity: {}
 tolerations: []
@@ -31,8 +34,8 @@ resources:
   requests: {cpu: 10m, memory: 64Mi}
   limits: {memory: 192Mi}
 
-# On the node.
-port: 9178
+# On the node. It may not be 9177 or 9178, which would keep the driver's pod off the node.
+port: 9179
 podLogsDir: /var/log/pods
 netnsDir: /var/run/netns
 # Empty: /var/lib/ and the name of the DaemonSet.
@@ -62,6 +65,7 @@ monitoring:
   # For the Operator's objects, such as {release: kube-prometheus-stack}. Empty: the labels that the
   # cluster's Prometheuses select by, if Helm can look.
   labels: {}
+  # At most a minute, which the rules rely on.
   interval: 30s
   # Where GKE's collectors run.
   gkeNamespace: gmp-system

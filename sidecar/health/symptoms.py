@@ -79,7 +79,7 @@ def _still_missing(one: Subject, now: datetime) -> Sign | None:
     nic, past, use, _ = one
     is_bus_unknown = past.model is not None and nic.on_bus is Presence.UNKNOWN
     is_away = _lacks_link(nic, past) or _lacks_rdma(nic, past)
-    if is_bus_unknown or (use.role is Role.UNKNOWN and is_away and nic.namespace is None):
+    if is_bus_unknown or (use.role is Role.UNKNOWN and is_away):
         return _standing(past, now).get(Ailment.MISSING)
     return None
 

@@ -32,6 +32,8 @@ def plain(status: HTTPStatus, text: str | None = None) -> Response:
 
 def _refusal(status: HTTPStatus, path: str) -> Response:
     """A browser asks its user for a password only when it is offered Basic."""
+    if status is HTTPStatus.FORBIDDEN:
+        return plain(status, "Forbidden: this account or certificate may not get /metrics")
     if status is not HTTPStatus.UNAUTHORIZED:
         return plain(status)
     challenge = 'Basic realm="Any name, and a token as the password"' if path == "/" else "Bearer"

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import uuid
 from functools import partial
 
 import msgspec
@@ -12,6 +13,7 @@ from sidecar.checkpoint import file as checkpoint
 from sidecar.checkpoint.keeper import Keeper
 from sidecar.devices.inventory import Inventory
 from sidecar.settings.model import Profile, Settings
+from sidecar.tail import succession
 from sidecar.tail.state import TailState
 from sidecar.track.histogram import Histogram
 from tests.bench.meters import best_of, run_once
@@ -20,6 +22,7 @@ from tests.support.cluster import resource_slice
 from tests.support.process import Sidecar
 from tests.support.programs import ROOT, SIDECAR, sh, until
 from tests.support.story import Replay, Story
+from tests.support.ward import Ward
 from tests.support.workload import Node
 
 HEAD = ("Operation", "Usual size", "Ten times", "Growth")
@@ -75,6 +78,22 @@ def scaling(cluster, folder, seed):
 
         return best_of(5, work)
 
+    def check_devices(count):
+        ward = Ward()
+        for n in range(count):
+            ward.add(f"nic{n}").hold(f"nic{n}", f"pod{n}")
+        ward.wait()
+        return best_of(5, ward.wait)
+
+    def list_pod_logs(count):
+        root = folder / f"pod-logs-{count}"
+        for n in range(count):
+            namespace, container = ("net", "dranet") if n == 0 else (f"team{n % 10}", "main")
+            log = root / f"{namespace}_pod{n}-bbbbb_{uuid.uuid4()}" / container / "0.log"
+            log.parent.mkdir(parents=True)
+            log.touch()
+        return best_of(5, lambda: succession.expand([f"{root}/net_*/dranet/*.log"]))
+
     def emitter(*program):
         def hooks(count):
             runs = (
@@ -94,6 +113,9 @@ def scaling(cluster, folder, seed):
     yield row("Checkpoint, 1,000 open pods", save, 1000)
     yield row("Slice update, 128 devices", update, 128)
     yield row("Slice update, 1,280 devices", update, 1280)
+    yield row("Check and judge 16 held devices", check_devices, 16)
+    yield row("Check and judge 128 held devices", check_devices, 128)
+    yield row("Find the driver's log among 110 pods'", list_pod_logs, 110)
     sh("go", "build", "-o", folder / "driver", ".", cwd=ROOT / "tests/programs/driver")
     yield row("400 hooks through the Go emitter", emitter(folder / "driver", "flood"), 400)
     yield row(

@@ -86,7 +86,7 @@ def test_the_chart_installs_finds_faults_upgrades_and_uninstalls(
     notes = helm(cluster, "install", *RELEASE, "--create-namespace", image).stdout
     assert "follows the container dranet in net" in notes
     ours = Daemon(cluster, machine, driver, "monitoring", NAME, ["sidecar"])
-    sidecar = Sidecar(cluster, ours, NAME, f"{NAME}.monitoring.svc")
+    sidecar = Sidecar(cluster, ours, NAME, f"{NAME}.monitoring.svc", 9179)
     pods = Pods(cluster)
 
     with ExitStack() as stack:
@@ -111,6 +111,13 @@ def test_the_chart_installs_finds_faults_upgrades_and_uninstalls(
         expect_faults()
         command = expect.next_command("DranetAttachMissed")
         assert "NetworkDeviceNotAttached" in sh("bash", "-c", command).stdout
+
+        # A device's alert leads to the sidecar's log.
+        alerts = (rule for group in RULES["groups"] for rule in group["rules"] if "alert" in rule)
+        rule = next(rule for rule in alerts if rule["alert"] == "DranetLinkDown")
+        command = rule["annotations"]["description"].removeprefix("Next: ").partition("| grep")[0]
+        log = sh("bash", "-c", command.replace("{{ $labels.node }}", "vm")).stdout
+        assert str(unattached) in log
 
         before = sidecar.metrics().counters()
         certificate = secret(cluster, f"{NAME}-tls", "tls.crt", "monitoring")
@@ -144,9 +151,3 @@ def test_the_declarative_sidecar_comes_up(install, cluster, machine, driver, stu
     expect.problems(waiting=[stuck])
     endpoints = ("endpointslices", "-n", "net", "-l", "kubernetes.io/service-name=dranet-sidecar")
     eventually(lambda: any(one["endpoints"] for one in cluster.get(*endpoints)["items"]))
-    # The command that the alerts give for the sidecar's log.
-    alerts = (rule for group in RULES["groups"] for rule in group["rules"] if "alert" in rule)
-    blind = next(rule for rule in alerts if rule["alert"] == "DranetSidecarBlind")
-    command = blind["annotations"]["description"].removeprefix("Next: ")
-    log = sh("bash", "-c", command.replace("{{ $labels.node }}", "vm")).stdout
-    assert str(stuck) in log

@@ -267,13 +267,14 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: >-
-              The sidecar on {{ $labels.node }}
+              The {{ if match "-cluster$" $labels.job }}cluster's {{ end }}sidecar on {{ $labels.node }}
               {{ if eq $labels.source "scrape" }}cannot be scraped
               {{- else if eq $labels.source "wording" }}does not understand the driver's log
               {{- else }}cannot read its source {{ $labels.source }}{{ end }}.
             description: &sidecar-log >-
-              Next: kubectl logs -c sidecar
-              $(kubectl get pods -A -l dranet-sidecar=node --field-selector spec.nodeName={{ $labels.node }}
+              Next: kubectl logs -c sidecar $(kubectl get pods -A
+              -l dranet-sidecar={{ if match "-cluster$" $labels.job }}cluster{{ else }}node{{ end }}
+              --field-selector spec.nodeName={{ $labels.node }}
               -o jsonpath='{.items[0].metadata.name} -n {.items[0].metadata.namespace}')
             runbook: docs/runbook.md#dranetsidecarblind
         - alert: DranetSidecarBehind

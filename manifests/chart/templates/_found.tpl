@@ -10,22 +10,30 @@ DaemonSet on the host's network counts: a tenant could give a container the driv
 {{- if eq .Values.form "sidecar" }}{{ $namespace = .Release.Namespace }}{{ end -}}
 {{- $found := list -}}
 {{- $namespaces := list -}}
-{{- range $daemonSet := (lookup "apps/v1" "DaemonSet" $namespace "").items -}}
+{{- range $daemonSet := (lookup "apps/v1" "DaemonSet" "" "").items -}}
   {{- $pod := $daemonSet.spec.template.spec -}}
   {{- range $pod.containers -}}
     {{- if and $pod.hostNetwork (eq .name $wanted.container) -}}
-      {{- $found = append $found $daemonSet -}}
       {{- $namespaces = append $namespaces $daemonSet.metadata.namespace | uniq -}}
+      {{- if has $namespace (list "" $daemonSet.metadata.namespace) -}}
+        {{- $found = append $found $daemonSet -}}
+      {{- end -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- if gt (len $namespaces) 1 -}}
+{{- if and (not $namespace) (gt (len $namespaces) 1) -}}
   {{- fail (printf "the namespaces %s each have a driver: set driver.namespace" (join ", " $namespaces)) -}}
+{{- else if and $namespaces (not $found) -}}
+  {{- $cure := eq .Values.form "sidecar" | ternary "form=sidecar must be installed beside it" "mend driver.namespace" -}}
+  {{- fail (printf "the driver is in %s, not in %s: %s" (join ", " $namespaces) $namespace $cure) -}}
 {{- end -}}
 {{- $spec := dict -}}
 {{- if eq (len $found) 1 }}{{ $spec = (first $found).spec }}{{ end -}}
 {{- $pod := dig "template" "spec" dict $spec -}}
+{{- $hasSidecar := false -}}
+{{- range $pod.containers }}{{ $hasSidecar = or $hasSidecar (eq .name "sidecar") }}{{ end -}}
 count: {{ len $found }}
+hasSidecar: {{ $hasSidecar }}
 namespace: {{ $namespace | default (first $namespaces) | default "kube-system" | quote }}
 serviceAccount: {{ $wanted.serviceAccount | default $pod.serviceAccountName | default "dranet" | quote }}
 podLabels: {{ $wanted.podLabels | default (dig "selector" "matchLabels" (dict "app" "dranet") $spec) | toJson }}

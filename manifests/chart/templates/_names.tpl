@@ -75,7 +75,8 @@ app.kubernetes.io/component: cluster
 {{- if regexMatch "[:@][^/]*$" $repository -}}
 {{ fail "image.repository ends in a tag or digest: give that as image.tag" }}
 {{- end -}}
-image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
+image: {{ print $repository ":" (kindIs "string" $tag | ternary $tag (int64 $tag)) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 

@@ -18,6 +18,7 @@ spec:
     metadata:
       labels:
         {{- include "sidecar.clusterPods" . | nindent 8 }}
+        dranet-sidecar: cluster  # the alerts' commands find the pod by this
     spec:
       serviceAccountName: {{ $name }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}

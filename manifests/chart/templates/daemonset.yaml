@@ -27,7 +27,7 @@ spec:
       serviceAccountName: {{ $name }}
       hostNetwork: true  # for the links, and the driver's socket
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ .Values.nodeSelector | default $driver.nodeSelector | toJson }}
+      nodeSelector: {{ merge dict .Values.nodeSelector $driver.nodeSelector | toJson }}
       affinity: {{ .Values.affinity | default $driver.affinity | toJson }}
       tolerations: {{ .Values.tolerations | default $driver.tolerations | toJson }}
       {{- with .Values.priorityClassName }}

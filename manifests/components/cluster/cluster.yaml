@@ -58,6 +58,7 @@ spec:
     metadata:
       labels:
         app: dranet-sidecar-cluster
+        dranet-sidecar: cluster  # the alerts' commands find the pod by this
     spec:
       serviceAccountName: dranet-sidecar-cluster
       containers:

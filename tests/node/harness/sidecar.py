@@ -13,7 +13,8 @@ PORT = 9178
 
 
 class Sidecar:
-    def __init__(self, cluster, daemon, name="dranet-sidecar", server_name=SERVER_NAME):
+    def __init__(self, cluster, daemon, name="dranet-sidecar", server_name=SERVER_NAME, port=PORT):
+        self._port = port
         self._daemon = daemon
         self._server_name = server_name
         self._token = secret(cluster, f"{name}-scraper", "token", daemon.namespace)
@@ -23,10 +24,10 @@ class Sidecar:
     def _get(self, path):
         # The certificate is for the Service's name, which nothing here resolves.
         with (
-            socket.create_connection((ADDRESS, PORT), timeout=30) as plain,
+            socket.create_connection((ADDRESS, self._port), timeout=30) as plain,
             self._tls.wrap_socket(plain, server_hostname=self._server_name) as secured,
         ):
-            connection = http.client.HTTPConnection(self._server_name, PORT)
+            connection = http.client.HTTPConnection(self._server_name, self._port)
             connection.sock = secured
             connection.request("GET", path, headers={"Authorization": f"Bearer {self._token}"})
             response = connection.getresponse()

@@ -112,6 +112,17 @@ def test_names_are_read_again_only_when_their_number_changes_or_they_are_old(hos
     assert (host.poll(), len(reads)) == (first, 4)
 
 
+def test_a_link_with_no_counter_is_asked_only_when_its_carrier_changes(net, host, monkeypatch):
+    monkeypatch.setattr(nics, "KINDS", {})
+    add_nics(net, 1)
+    asked = watch(monkeypatch, Ethtool, "__init__")
+    assert ([host.poll()["nic0"].speed for _ in range(3)], len(asked)) == ([VETH_SPEED] * 3, 1)
+    host.now += NAMES_LAST_SECONDS
+    assert (host.poll()["nic0"].speed, len(asked)) == (VETH_SPEED, 2)
+    net.ip("link set nic0-peer down")
+    until(lambda: host.poll()["nic0"].speed is None)
+
+
 def test_a_link_that_fails_is_backed_off_from_and_hides_no_other(net, host, monkeypatch, caplog):
     """No real link here can be made to fail."""
     add_nics(net, 2)

@@ -39,12 +39,21 @@ class _Layout(NamedTuple):
     read_at: float
 
 
+class _Still(NamedTuple):
+    """The details of a link with no counter, which change only when its carrier does."""
+
+    carrier_changes: int
+    is_up: bool
+    details: LinkDetails
+
+
 class EthtoolReader:
     def __init__(self, patience: float = 2.0, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._guard = Guard(patience, clock)
         self._last: dict[str, Located] = {}
         self._layouts: dict[str, _Layout] = {}
+        self._still: dict[str, _Still] = {}
         self._may_enter_pods = True
         self._bad_folder: str | None = None
 
@@ -53,7 +62,26 @@ class EthtoolReader:
         exclude = settings.links.exclude
         wanted = {name: at for name, at in found.items() if not _is_excluded(exclude, name, at)}
         self._forget_changed(wanted)
-        return self._guard.run(partial(self._scan, settings.rdma.netns_dir, wanted))
+        # On a node with 128 virtual links, asking each at every poll was a third of all our CPU.
+        still = {name: self._still[name] for name, at in wanted.items() if self._is_still(name, at)}
+        due = {name: at for name, at in wanted.items() if name not in still}
+        read = self._guard.run(partial(self._scan, settings.rdma.netns_dir, due))
+        self._still = still | {
+            name: _Still(due[name].link.carrier_changes, due[name].link.up, details)
+            for name, details in read.items()
+            if not details.counters
+        }
+        return {name: one.details for name, one in still.items()} | read
+
+    def _is_still(self, device: str, at: Located) -> bool:
+        last = self._still.get(device)
+        layout = self._layouts.get(device)
+        if last is None or layout is None or self._is_old(layout):
+            return False
+        return (last.carrier_changes, last.is_up) == (at.link.carrier_changes, at.link.up)
+
+    def _is_old(self, layout: _Layout) -> bool:
+        return self._clock() >= layout.read_at + NAMES_LAST_SECONDS
 
     def _forget_changed(self, wanted: dict[str, Located]) -> None:
         """A link that has moved or come up may be another, or may have failed only while down."""
@@ -123,7 +151,7 @@ class EthtoolReader:
     def _read_counters(self, device: str, ethtool: Ethtool) -> tuple[DriverInfo, dict[str, int]]:
         layout = self._layouts.get(device)
         try:
-            if layout is None or self._clock() >= layout.read_at + NAMES_LAST_SECONDS:
+            if layout is None or self._is_old(layout):
                 layout = self._read_layout(device, ethtool)
             return layout.info, _counters(ethtool, layout)
         except CountChanged:

@@ -229,6 +229,12 @@ def test_an_outage_of_the_api_mends_nothing(row):
     assert after.held == "holder not known"
 
 
+def test_a_port_in_sight_that_recovers_is_well_though_its_link_is_out_of_sight():
+    ward = seen().hold().set(link=Presence.AWAY).port(key="port 1").wait()
+    assert ward.port(is_up=False).wait(40).problems() == [("a", "down")]
+    assert ward.port(is_up=True).wait().problems() == []
+
+
 def test_a_bad_virtual_device_that_is_removed_is_forgotten():
     ward = flaps(Ward().add("a", kind="virtual").wait())
     assert ward.problems() == [("a", "flapping")]

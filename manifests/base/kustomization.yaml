@@ -4,6 +4,7 @@ kind: Kustomization
 resources:
   - config.yaml
   - rbac.yaml
+  - driver-account.yaml
   - scraper.yaml
   - service.yaml
   - servicemonitor.yaml

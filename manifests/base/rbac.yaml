@@ -34,12 +34,3 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: dranet-s
 subjects:
   # A pod has one account, and this pod's is the driver's.
   - {kind: ServiceAccount, name: dranet, namespace: kube-system}
----
-# Never applied. kustomize's `namespace:` moves a subject only if it knows the account, and this
-# stands in for the driver's. Its own group keeps it from clashing with the real one.
-apiVersion: stand-in.dranet-sidecar/v1
-kind: ServiceAccount
-metadata:
-  name: dranet
-  namespace: kube-system
-  annotations: {config.kubernetes.io/local-config: "true"}

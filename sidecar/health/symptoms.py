@@ -85,11 +85,10 @@ def _still_missing(one: Subject, now: datetime) -> Sign | None:
 
 
 def _when_last_in_sight(one: Subject, settings: Settings, now: datetime) -> dict[Ailment, Sign]:
-    """A port is not mended by going into a pod where we may not look."""
+    """A device is not mended by going into a pod where we may not look."""
     window = timedelta(seconds=settings.health.window_seconds)
-    in_sight = {port.key for port in one.nic.ports}
-    unseen = (known for key, known in one.past.ports.items() if key not in in_sight)
-    if one.use.role is Role.FREE or not any(now - known.read_at < window for known in unseen):
+    was_in_sight = any(now - known.read_at < window for known in one.past.ports.values())
+    if one.nic.ports or one.use.role is Role.FREE or not was_in_sight:
         return {}
     return {
         ailment: sign._replace(cause=sign.cause.removesuffix(_LAST_SEEN) + _LAST_SEEN)

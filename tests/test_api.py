@@ -156,11 +156,11 @@ def test_429_is_retried_no_sooner_than_asked(start, tmp_path):
         (tmp_path / "kubeconfig").write_text(json.dumps(config))
         try:
             sidecar = start("--cluster", kubeconfig=tmp_path / "kubeconfig")
-            until(lambda: len(asked) >= 2)
+            until(lambda: len(asked) >= 3 and "source claims" in sidecar.log)
         finally:
             server.shutdown()
-    assert asked[1] - asked[0] >= 1
-    assert sidecar.log.count("answered 429") == 1
+    assert asked[2] - asked[0] >= 1  # it has two sources, so the third request is a retry
+    assert sidecar.log.count("source claims is down") == 1 and "answered 429" in sidecar.log
 
 
 def test_retries_spread_over_a_growing_window():

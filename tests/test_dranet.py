@@ -58,7 +58,7 @@ def test_counts_and_durations_equal_the_drivers_own(run):
             )
             assert ours("hook_duration_seconds_sum", hook=hook) == expected
             assert ours("hook_duration_seconds_count", hook=hook) == calls
-    assert ours("hook_duration_seconds_count", hook="RemovePodSandbox") is None
+    assert ours("hook_duration_seconds_count", hook="RemovePodSandbox") == 0
     assert ours("hook_duration_seconds_count", hook="CreateContainer", status="noop") is None
     assert ours("hooks_in_flight") == ours("sidecar_log_unrecognized") == 0
     assert ours("driver_starts_total") == 2

@@ -58,9 +58,8 @@ def test_from_the_driver_to_promql(start, net, cluster, node, go_driver, tmp_pat
             for e in written
             if e["event"] == "hook_end" and e["hook"] == "RunPodSandbox"
         ]
-        ((_, median),) = query(
-            'histogram_quantile(0.5, dranet_hook_duration_seconds_bucket{hook="RunPodSandbox"})'
-        )
+        buckets = 'dranet_hook_duration_seconds_bucket{hook="RunPodSandbox",status="success"}'
+        ((_, median),) = query(f"histogram_quantile(0.5, {buckets})")
         assert sorted(took)[1] / 5 <= median <= sorted(took)[1] * 5  # within its bucket
         assert b"default/b" in fetch(
             f"{query.url}/api/v1/query_exemplars?query=dranet_hook_duration_seconds_bucket"

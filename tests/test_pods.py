@@ -332,3 +332,20 @@ def test_the_call_that_makes_room_is_always_the_oldest(steps):
         elif step == "evict" and calls.starts:
             assert calls.oldest() is next(iter(calls.starts.values()))
             calls.close(calls.oldest().id)
+
+
+@pytest.mark.parametrize(("hook", "waiting"), [(STOP, 1), (REMOVE, 0)])
+def test_a_stop_shows_a_waiting_pod_to_be_alive_and_a_removal_does_not(hook, waiting):
+    story = Story().prepare().hook(RUN, status="failed").wait(3000).hook(hook).wait(3000)
+    assert story.metrics()("pods_waiting_for_network") == waiting
+
+
+def test_a_new_container_shows_that_the_stop_before_it_began_no_teardown():
+    story = Story().started().hook(STOP).hook(CREATE).wait(30).hook(STOP).unprepare()
+    assert story.metrics()(f"{TEARDOWN}_sum") == pytest.approx(0.2)
+
+
+def test_a_waiting_pod_has_its_claims_own_error():
+    story = Story().prepare(status="failed", error="link not found").wait(60)
+    (wait,) = Replay().feed(bytes(story)).view(story.now).own_verdict(story.now).waits
+    assert wait.reason == "DeviceNotFound" and "link not found" in wait.cause

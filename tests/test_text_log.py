@@ -293,3 +293,23 @@ def test_deleted_pods_do_not_pile_up_in_the_picture_of_the_store():
     dialect = DraNet()
     Decoder(dialect).decode(bytes(log))
     assert len(dialect.save().run.store.pods) < 600
+
+
+def test_a_pod_that_gets_a_container_was_not_the_one_unprepared():
+    log = Klog().boot().prepare("a").prepare("b").unprepare().create("a", second_line=False)
+    assert log.wait(5).metrics()(CALLS, hook=CREATE, status="success") == 1
+
+
+def test_claims_that_were_finished_before_a_gap_count():
+    log = Klog().boot().say("PrepareResourceClaims is called: number of claims: 2")
+    log.say("Claim Resources for pod uid-a : driver.DeviceConfig{}")
+    log.say("PrepareResourceClaim Claim ns/a-nic  took 1ms")
+    metrics = Replay().feed(bytes(log)).gap().metrics()
+    assert metrics("claim_results_total", hook=PREPARE, status="success") == 1
+
+
+def test_a_line_whose_time_has_no_zone_costs_only_itself():
+    lines = bytes(Klog().boot().run("a", devices=False)).replace(b"Z stderr", b" stderr", 1)
+    later = Klog().wait(1).run("b", devices=False)
+    metrics = Replay().feed(bytes(Klog().boot()) + lines + bytes(later)).metrics()
+    assert (metrics(CALLS, hook=RUN), metrics("sidecar_discarded_lines_total")) == (2, 1)

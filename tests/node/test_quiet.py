@@ -1,5 +1,7 @@
 """Ordinary life, and troubles that are not the network's. None may be reported."""
 
+from contextlib import suppress
+
 import pytest
 
 from tests.node.harness.expect import GRACE, MISSED
@@ -37,7 +39,8 @@ def test_waiting_for_a_volume_an_image_or_an_init_container(pods, machine, expec
     # They are old by now, but their network's set-up is not.
     pods.create("v1", "ConfigMap", "absent")
     machine.ctr("images", "tag", IMAGE, absent_image)
-    init.kubectl("exec", "-c", "init", "--", "sh", "-c", "echo >/tmp/go")
+    with suppress(AssertionError):  # the container's end can kill the command that caused it
+        init.kubectl("exec", "-c", "init", "--", "sh", "-c", "echo >/tmp/go")
     for pod in (volume, image, init):
         pod.wait_until_attached()
     expect_quiet(volume, image, init, prepared=3)

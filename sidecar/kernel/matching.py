@@ -109,7 +109,8 @@ def _fit(one: Identity, macs: set[str], trace: Trace | None, seen: Sighting) -> 
 
 def _could_be(trace: Trace, seen: Sighting) -> bool:
     """Whether the link that was last seen can have become this one."""
-    last, link = trace.last.link, seen.link
+    last = trace.last.link
+    link = seen.link
     if (last.kind, last.parent) != (link.kind, link.parent):
         return False
     if link.carrier_changes < last.carrier_changes:

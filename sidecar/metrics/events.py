@@ -40,7 +40,10 @@ def _reasons_of(hook: str) -> tuple[str, ...]:
 def _timed(
     hooks: tuple[str, ...], found: dict[tuple[str, str], Histogram], bounds: tuple[float, ...]
 ) -> dict[tuple[str, str], Histogram]:
-    """These hooks' successes and failures start empty. Any other starts with its first time."""
+    """Each hook gets a histogram of successes and one of failures, even if they are empty.
+
+    Any other histogram is left out until it has a duration.
+    """
     empty = Histogram.empty(bounds)
     expected = {(hook, status): empty for hook in hooks for status in (SUCCESS, FAILED)}
     return expected | {key: histogram for key, histogram in found.items() if histogram.observed}

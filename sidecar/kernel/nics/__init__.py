@@ -43,10 +43,10 @@ TABLES = (
     mlx5.TABLE,
 )
 KINDS = {name: kind for table in TABLES for name, kind in table.items()}
-# For each link. Counters that are still 0 fill up only to the first, which keeps a node with 8
-# cards under 1,500 series.
+# A counter that is still 0 is exported only while its link has fewer series than this. That keeps
+# a node with 8 cards under 1,500 series.
 USUAL_COUNTERS = 20
-MAX_COUNTERS = 64
+MAX_COUNTERS = 64  # for each link, even if more have risen
 _PRIORITY = re.compile(r"\d(?!us)")  # `1us` is a unit
 _IDLE_ORDER = {
     name: (bool(_PRIORITY.search(name)), kind is Kind.DISCARD, name) for name, kind in KINDS.items()

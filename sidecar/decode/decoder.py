@@ -73,7 +73,7 @@ class Decoder:
             data, overlong = self.state.parts.join(data)
         text = data.decode(errors="replace")
         lines = _numbered(text, first_index)
-        has_json = text.rfind('"event"') >= 0  # `in` takes three times as long
+        has_json = data.rfind(b'"event"') >= 0  # `in` takes three times as long
         if not overlong and not has_json:
             return overlap.from_text(self.dialect.read(lines))
         events: list[Event] = []

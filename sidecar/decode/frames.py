@@ -57,7 +57,7 @@ class Parts(Struct):
     unfinished: dict[str, bytes] = {}
 
     def are_needed_for(self, data: bytes) -> bool:
-        return bool(self.unfinished) or b" P " in data
+        return bool(self.unfinished) or data.rfind(b" P ") >= 0  # `in` takes a quarter longer
 
     def join(self, data: bytes) -> tuple[bytes, list[int]]:
         """Put each long line's parts into the `F` line that ends it, and blank them.

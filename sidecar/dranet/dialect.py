@@ -8,7 +8,7 @@ from sidecar.decode.dialect import NumberedLines
 from sidecar.decode.events import Event
 from sidecar.decode.klog import Grammar
 from sidecar.dranet import dra, rules
-from sidecar.dranet.reader import Reader
+from sidecar.dranet.reader import Reader, ReaderState
 from sidecar.formats import recast
 
 _STRANGE_LIMIT = 3  # lines that name a hook and fit no rule, between two calls that we know
@@ -33,7 +33,7 @@ def is_own_line(line: str) -> bool:
 class DraNet:
     def __init__(self, state: object = None) -> None:
         """`state` is what `save` gave, or the same in plain JSON values."""
-        self._reader = Reader() if state is None else recast(state, Reader)
+        self._reader = Reader(ReaderState() if state is None else recast(state, ReaderState))
 
     def read(self, lines: NumberedLines) -> list[Event]:
         _grammar().read(lines, self._reader)
@@ -73,7 +73,7 @@ class DraNet:
         return None
 
     def save(self) -> object:
-        return self._reader
+        return self._reader.state()
 
     def _take(self) -> list[Event]:
         events = self._reader.out

@@ -32,14 +32,23 @@ from sidecar.limits import MAX_OPEN_CALLS
 FOLLOW_UP_SECONDS = 0.5
 
 
-class Reader(Struct, dict=True):
+class ReaderState(Struct):
     run: Run = field(default_factory=Run)
     calls: int = 0
     latest: datetime | None = None  # the time of the last line that gave an event
     folding: Folding | None = None
 
-    def __post_init__(self) -> None:
+
+class Reader:
+    def __init__(self, state: ReaderState) -> None:
+        self.run = state.run
+        self.calls = state.calls
+        self.latest = state.latest
+        self.folding = state.folding
         self.out: list[Event] = []  # emptied after each read, and so not saved
+
+    def state(self) -> ReaderState:
+        return ReaderState(self.run, self.calls, self.latest, self.folding)
 
     def next_id(self) -> str:
         self.calls += 1

@@ -1,6 +1,7 @@
 """The benchmark. Needs root and tests/install; prints Markdown tables."""
 
 import argparse
+import compileall
 import random
 import tempfile
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 from tests.bench import fleet, reports, scaling, soak, throughput, versus
 from tests.support import network
 from tests.support.cluster import Cluster
-from tests.support.programs import prepare_environment
+from tests.support.programs import ROOT, prepare_environment
 
 PARTS = {
     "current": (versus.HEAD, versus.current),
@@ -30,6 +31,8 @@ args = parser.parse_args()
 if unknown := set(args.parts) - PARTS.keys():
     parser.error(f"no such part: {', '.join(unknown)}")
 prepare_environment()
+# As in the image. Under PYTHONDONTWRITEBYTECODE, each start would compile the source again.
+compileall.compile_dir(ROOT / "sidecar", quiet=1)
 network.isolate()
 if not network.outside:
     parser.error("root is needed, to make a network namespace")

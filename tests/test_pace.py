@@ -47,6 +47,15 @@ def test_a_regular_scraper_costs_one_round_a_scrape_and_never_waits(interval):
     assert [purpose for at, purpose in rounds if at > settled] == [Purpose.SCRAPE] * 10
 
 
+@pytest.mark.parametrize("interval", [0.5, 1, 2, 3, 4, 5, 15])
+def test_the_kernel_is_read_between_a_scrapers_visits_and_not_during_one(interval):
+    visits = [100 + n * interval for n in range(60)]
+    rounds, _ = play([(at, "a") for at in visits])
+    later = [at for at, _ in rounds if at > 120]
+    assert later
+    assert min(abs(at - visit) for at in later for visit in visits) >= min(interval / 2, 2)
+
+
 @given(st.lists(st.tuples(st.integers(1, 120), st.integers(0, 119)), min_size=1, max_size=4))
 def test_no_regular_scraper_waits_after_its_second_visit(scrapers):
     scrapes = [

@@ -67,8 +67,14 @@ class Pace:
         pause = UNSETTLED_SECONDS if self._is_stirred else IDLE_SECONDS
         rounds = [Round(self._read_at + pause, Purpose.REVIEW)]
         rounds += [
-            Round(scraper.expected_at - _LEAD_SECONDS, Purpose.SCRAPE)
+            Round(_read_before(scraper.expected_at, scraper.came_at), Purpose.SCRAPE)
             for scraper in self._scrapers.values()
             if scraper.expected_at and scraper.expected_at - self._read_at > FRESH_SECONDS
         ]
         return min(rounds, key=lambda one: one.at)
+
+
+def _read_before(expected_at: float, came_at: float) -> float:
+    """Never as early as the scraper's last visit: a scrape takes twice as long during a round."""
+    halfway = (came_at + expected_at) / 2
+    return max(expected_at - _LEAD_SECONDS, halfway)

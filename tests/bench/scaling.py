@@ -38,7 +38,11 @@ HEAD = ("Operation", "Usual size", "Ten times", "Growth")
 
 def row(name, measure, size):
     small, large = measure(size), measure(size * 10)
-    return name, f"{small * 1000:.3g} ms", f"{large * 1000:.4g} ms", f"{large / small:.1f}"
+    return name, _shown(small), _shown(large), f"{large / small:.1f}"
+
+
+def _shown(seconds):
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
 
 
 def scaling(cluster, folder, seed):
@@ -136,7 +140,7 @@ def scaling(cluster, folder, seed):
         return hooks
 
     help_time = min(run_once(SIDECAR, "--help")[1] for _ in range(5))
-    yield "`--help`", f"{help_time * 1000:.3g} ms", "", ""
+    yield "`--help`", _shown(help_time), "", ""
     yield row("Start to first counts, 10,000 events in the log", start_up, 540)
     yield row("`replay`, 100,000 events", command("replay"), 5400)
     yield row("`report`, 100,000 events", command("report"), 5400)

@@ -110,14 +110,15 @@ class GuardedFiles:
 
 
 def _read_file(ask: Ask, path: str) -> str | None:
-    def read() -> str:
-        fd = os.open(path, os.O_RDONLY)
-        try:
-            return os.read(fd, 4096).decode(errors="replace").strip()
-        finally:
-            os.close(fd)
+    return ask(path, partial(_text_of, path))
 
-    return ask(path, read)
+
+def _text_of(path: str) -> str:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(fd, 4096).decode(errors="replace").strip()
+    finally:
+        os.close(fd)
 
 
 class _Attempt:

@@ -8,7 +8,7 @@ from sidecar.decode.decoder import Decoder
 from sidecar.decode.events import CREATE, PREPARE, RUN, STOP
 from sidecar.decode.klog import Grammar
 from sidecar.dranet.dialect import DraNet
-from sidecar.dranet.reader import Reader
+from sidecar.dranet.reader import Reader, ReaderState
 from sidecar.dranet.store import MAX_PODS
 from sidecar.limits import MAX_OPEN_CALLS
 from tests.support.klog import Klog
@@ -254,7 +254,7 @@ def test_calls_that_wait_for_a_second_line_are_capped_and_all_count():
 def test_the_memory_of_source_lines_is_capped():
     grammar = Grammar([])
     head = "I0102 00:00:00.000000       1 any.go:"
-    grammar.read(enumerate(f"{head}{n}] noise" for n in range(10_000)), Reader())
+    grammar.read(enumerate(f"{head}{n}] noise" for n in range(10_000)), Reader(ReaderState()))
     assert len(grammar._by_site) < 5000
 
 

@@ -40,6 +40,8 @@ class ReaderState(Struct):
 
 
 class Reader:
+    """It copies the state's fields, since a plain class is quicker to use than a Struct."""
+
     def __init__(self, state: ReaderState) -> None:
         self.run = state.run
         self.calls = state.calls

@@ -75,6 +75,10 @@ class Pace:
 
 
 def _read_before(expected_at: float, came_at: float) -> float:
-    """Never as early as the scraper's last visit: a scrape takes twice as long during a round."""
+    """When to read the kernel for the next scrape.
+
+    Where scrapes are close together, that is halfway between two. The usual lead would start a
+    round during the earlier scrape, which then takes twice as long.
+    """
     halfway = (came_at + expected_at) / 2
     return max(expected_at - _LEAD_SECONDS, halfway)
